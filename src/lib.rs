@@ -1,0 +1,1 @@
+//! phiscope: a terminal workbench for GPU kernels that break LLVM.
