@@ -1,1 +1,3 @@
 //! phiscope: a terminal workbench for GPU kernels that break LLVM.
+
+pub mod listing;
