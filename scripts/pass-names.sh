@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes src/pipeline/pass-names.tsv from the installed opt-N.
+# Writes src/toolchain/pass-names.tsv from the installed opt-N.
 #
 # The middle end logs a pass by its C++ class (`InstCombinePass`), and `-passes=` takes another
 # name (`instcombine`). No tool prints the two side by side, so this script asks for each name
@@ -13,7 +13,7 @@ ulimit -c 0
 
 versions=("$@")
 [ $# -gt 0 ] || versions=(14 15 16 19 22)
-table=$(realpath "$(dirname "$0")/../src/pipeline")/pass-names.tsv
+table=$(realpath "$(dirname "$0")/../src/toolchain")/pass-names.tsv
 triples=(amdgcn-- r600-- nvptx64-- riscv32--)
 pipelines=$(printf 'default<%s>,' O0 O1 O2 O3 Os Oz)internalize
 

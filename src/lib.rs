@@ -1,3 +1,18 @@
 //! phiscope: a terminal workbench for GPU kernels that break LLVM.
 
+pub mod cli;
+pub mod failure;
+pub mod frontend;
+pub mod input;
 pub mod listing;
+pub mod llvm;
+pub mod nearest;
+pub mod output;
+pub mod pipeline;
+pub mod printable;
+pub mod step;
+pub mod target;
+pub mod toolchain;
+pub mod trace;
+pub mod variant;
+pub mod worker;

@@ -1,1 +1,13 @@
-fn main() {}
+use std::path::Path;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let mut args = std::env::args_os().skip(1);
+    if args
+        .next()
+        .is_some_and(|first| first == phiscope::worker::ARGUMENT)
+    {
+        phiscope::llvm::worker_main(args.next().as_deref().map(Path::new));
+    }
+    phiscope::cli::main()
+}

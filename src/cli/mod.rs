@@ -1,0 +1,103 @@
+//! The command line. Each command asks a job for plain data, and prints it as text or JSON Lines.
+
+mod compile;
+mod place;
+mod print;
+mod show;
+mod steps;
+mod toolchains;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::{Parser, Subcommand};
+
+use crate::variant::Options;
+
+/// A workbench for GPU kernels that break LLVM. With files and no command, it opens them.
+#[derive(Parser)]
+#[command(
+    version,
+    args_conflicts_with_subcommands = true,
+    arg_required_else_help = true,
+    max_term_width = 110
+)]
+#[command(after_help = "Exit status: 0 all is well, 1 a finding, 2 bad input or usage.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// OpenCL C, LLVM IR, bitcode or MIR
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+    /// Print JSON Lines
+    #[arg(long, global = true, help_heading = "Output")]
+    json: bool,
+    /// How many compiles to run at once [default: one for each core]
+    #[arg(short = 'j', long, global = true, value_name = "N", help_heading = "Output", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Compile(compile::Args),
+    Steps(steps::Args),
+    Show(show::Args),
+    Toolchains(toolchains::Toolchains),
+    Pipeline(toolchains::Pipelines),
+}
+
+/// How a command ended, short of an error.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Well,
+    Finding,
+}
+
+impl Status {
+    fn finding_if(found: bool) -> Self {
+        if found { Self::Finding } else { Self::Well }
+    }
+}
+
+pub fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(Status::Well) => ExitCode::SUCCESS,
+        Ok(Status::Finding) => ExitCode::from(1),
+        // Whoever read the output, such as `head`, has had enough.
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            print::say(format_args!("error: {error:#}"));
+            ExitCode::from(if error.is::<place::CompileFailed>() {
+                1
+            } else {
+                2
+            })
+        }
+    }
+}
+
+fn run(cli: Cli) -> Result<Status> {
+    if let Some(jobs) = cli.jobs {
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(jobs.into())
+            .build_global()?;
+    }
+    let json = cli.json;
+    match cli.command {
+        Some(Command::Compile(args)) => compile::run(&args, json),
+        Some(Command::Steps(args)) => steps::run(&args, json),
+        Some(Command::Show(args)) => show::run(&args, json),
+        Some(Command::Toolchains(_)) => toolchains::list(json),
+        Some(Command::Pipeline(args)) => toolchains::pipeline(&args),
+        None => bail!("name a command"),
+    }
+}

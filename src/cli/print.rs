@@ -1,0 +1,62 @@
+//! Standard output and standard error, as every command uses them.
+
+use std::fmt::Display;
+use std::io::{IsTerminal, Write, stderr, stdout};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::failure::{Outcome, worst};
+use crate::printable::printable;
+use crate::step::Stage;
+use crate::trace::Index;
+
+/// A line on standard error.
+pub fn say(message: impl Display) {
+    let _ = writeln!(stderr(), "phiscope: {}", printable(&message.to_string()));
+}
+
+/// Text on standard output: exact for a program, harmless for a terminal.
+pub fn text(text: &str) -> Result<()> {
+    let mut out = stdout().lock();
+    out.write_all(
+        if out.is_terminal() {
+            printable(text)
+        } else {
+            text.into()
+        }
+        .as_bytes(),
+    )?;
+    Ok(out.flush()?)
+}
+
+/// One of the JSON Lines.
+pub fn json(out: &mut impl Write, object: &impl Serialize) -> Result<()> {
+    Ok(writeln!(out, "{}", serde_json::to_string(object)?)?)
+}
+
+/// What the user should know of a compile: what was picked, what the tools said, and how it failed.
+pub fn report(index: &Index) {
+    index
+        .notes
+        .iter()
+        .for_each(|note| say(format_args!("note: {note}")));
+    let _ = write!(stderr(), "{}", printable(&index.log));
+    // clang has told of errors in the source itself.
+    let Some(failure) = worst(&index.failures)
+        .filter(|failure| failure.stage > Stage::Ir || failure.outcome != Outcome::Diagnostic)
+    else {
+        return;
+    };
+    let step = failure
+        .step
+        .map(|step| format!(" (step {step})"))
+        .unwrap_or_default();
+    say(format_args!("{failure}{step}"));
+    if index.failures.len() > 1 {
+        say(format_args!(
+            "and {} more; `phiscope triage` groups them",
+            index.failures.len() - 1
+        ));
+    }
+}

@@ -1,0 +1,70 @@
+//! Hears what LLVM writes to standard error, at the moment it writes it.
+//!
+//! The C API has no callback between passes, but the pass managers log each pass, unbuffered, just
+//! before they run it. The binary exports `write` (see `build.rs`), so each log line is a call into
+//! phiscope while the IR stands still. Outside a listening worker, `write` is the plain system call.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+static DIVERTED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static PENDING: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+    /// With none, text piles up in `PENDING`.
+    static LISTENER: Cell<Option<fn(&str)>> = const { Cell::new(None) };
+}
+
+/// # Safety
+/// As for `write(2)`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn write(descriptor: c_int, data: *const c_void, length: usize) -> isize {
+    if descriptor != libc::STDERR_FILENO || length == 0 || !DIVERTED.load(Ordering::Relaxed) {
+        // SAFETY: the caller's arguments go through unchanged.
+        return unsafe { libc::syscall(libc::SYS_write, descriptor, data, length) } as isize;
+    }
+    // SAFETY: the caller vouches for `length` bytes.
+    let data = unsafe { std::slice::from_raw_parts(data.cast::<u8>(), length) };
+    PENDING.with_borrow_mut(|pending| pending.extend_from_slice(data));
+    if data.ends_with(b"\n") {
+        deliver();
+    }
+    length as isize
+}
+
+fn deliver() {
+    let Some(listener) = LISTENER.take() else {
+        return;
+    };
+    let mut text = PENDING.take();
+    String::from_utf8_lossy(&text).lines().for_each(listener);
+    text.clear();
+    PENDING.set(text);
+    LISTENER.set(Some(listener));
+}
+
+/// From now on, `listener` gets each line.
+pub(super) fn listen(listener: fn(&str)) {
+    LISTENER.set(Some(listener));
+    DIVERTED.store(true, Ordering::Relaxed);
+}
+
+/// Lets text through to the real standard error again: the process is about to die.
+pub(super) fn release() {
+    DIVERTED.store(false, Ordering::Relaxed);
+}
+
+/// What LLVM writes to standard error during `action`.
+pub(super) fn capture(action: impl FnOnce()) -> Vec<u8> {
+    let (listener, earlier) = (LISTENER.take(), PENDING.take());
+    let diverted = DIVERTED.swap(true, Ordering::Relaxed);
+    action();
+    DIVERTED.store(diverted, Ordering::Relaxed);
+    LISTENER.set(listener);
+    PENDING.replace(earlier)
+}
+
+pub(super) fn capture_text(action: impl FnOnce()) -> String {
+    String::from_utf8_lossy(&capture(action)).into_owned()
+}

@@ -1,0 +1,238 @@
+//! Stands between the passes of a compile in a worker: it cuts LLVM's log into steps, and lets the
+//! job's [`Task`] look at the code before and after each.
+
+use std::cell::RefCell;
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+
+use super::cxx::{MachineModule, PassFacts, PassManager};
+use super::ir::{Module, Value};
+use super::log::{Line, Reader, Running};
+use super::machine::Machine;
+use super::protocol::{Begun, Event, Moment, Probe};
+use super::stderr;
+use super::task::Task;
+use crate::step::Scope;
+use crate::worker::serve::{self, Forked};
+
+/// The code, as it stands between two passes.
+#[derive(Clone, Copy)]
+pub(super) struct Live {
+    pub module: Module,
+    pub mir: Option<MachineModule>,
+    /// Debug records (LLVM 19 on) are beyond the C API, so only the text shows their changes.
+    pub has_debug_records: bool,
+}
+
+/// The step that is running.
+pub(super) struct Open {
+    pub index: u32,
+    pub scope: Scope,
+    pub functions: Vec<String>,
+    /// Known for the legacy manager's passes.
+    pub facts: Option<PassFacts>,
+    /// LLVM's word.
+    pub modified: bool,
+    since: Instant,
+}
+
+struct Tracer {
+    live: Live,
+    machine: Option<Machine>,
+    reader: Reader,
+    /// Each manager's passes, and the place of the next to run: titles are not unique.
+    managers: FxHashMap<PassManager, (Vec<PassFacts>, usize)>,
+    task: Task,
+    open: Option<Open>,
+    steps: u32,
+    started: Instant,
+    last_checkpoint: Option<Instant>,
+}
+
+thread_local!(static TRACER: RefCell<Option<Tracer>> = const { RefCell::new(None) });
+
+pub(super) fn start(module: Module, machine: Option<Machine>, probe: Probe, major: u32) {
+    let live = Live {
+        module,
+        mir: None,
+        has_debug_records: major >= 19 && module.has_debug_info(),
+    };
+    TRACER.set(Some(Tracer {
+        live,
+        machine,
+        reader: Reader::new(major),
+        managers: FxHashMap::default(),
+        task: Task::new(probe, live),
+        open: None,
+        steps: 0,
+        started: Instant::now(),
+        last_checkpoint: None,
+    }));
+    stderr::listen(|line| with_tracer(|tracer| tracer.hear(line)));
+}
+
+/// The passes are done.
+pub(super) fn finish() {
+    with_tracer(|tracer| {
+        // The back end's state went with its pass manager.
+        tracer.live.mir = None;
+        tracer.end(true);
+        tracer.task.finish();
+    });
+}
+
+/// Ends the job as the tools do when their verifier complains.
+pub(super) fn reject_ir(function: Option<Value>, report: String) -> ! {
+    serve::send(&Event::Invalid {
+        function: function.map(Value::name),
+        report,
+    });
+    serve::exit(1)
+}
+
+fn with_tracer(action: impl FnOnce(&mut Tracer)) {
+    TRACER.with_borrow_mut(|tracer| action(tracer.as_mut().expect("started")));
+}
+
+impl Tracer {
+    fn hear(&mut self, line: &str) {
+        match self.reader.read(line) {
+            Line::Running(running) => self.begin(running),
+            Line::Between | Line::Verifying(_) => self.end(false),
+            Line::Modified(title) => {
+                if let Some(open) = &mut self.open {
+                    open.modified |= open
+                        .facts
+                        .as_ref()
+                        .is_some_and(|facts| facts.title == title);
+                }
+            }
+            Line::Invalidated | Line::Noise => return,
+            Line::Other => serve::queue(&Event::Log(line.to_owned())),
+        }
+        serve::flush();
+    }
+
+    /// `widening`: the middle end is back at the module, having cleaned up after its last pass.
+    fn end(&mut self, widening: bool) {
+        if let Some(open) = self.open.take() {
+            let time = open.since.elapsed();
+            self.leave_checkpoint(Moment::after(open.index));
+            self.task
+                .after(self.live, &open, time, widening && open.facts.is_none());
+        }
+    }
+
+    fn begin(&mut self, running: Running) {
+        let Running {
+            title,
+            scope,
+            functions,
+            manager,
+        } = running;
+        self.end(scope == Scope::Module);
+        let facts = manager.map(|manager| self.facts(PassManager(manager), title));
+        if self.steps == 0 {
+            self.leave_checkpoint(Moment::before(0));
+        }
+        let mut open = Open {
+            index: self.steps,
+            scope,
+            functions,
+            facts,
+            modified: false,
+            since: self.started,
+        };
+        self.verify_before_selection(&open);
+        self.task.before(self.live, &open);
+        if self.task.tells_steps() {
+            serve::queue(&Event::Begin(Begun {
+                title: title.to_owned(),
+                name: open.facts.as_ref().and_then(|facts| facts.name.clone()),
+                legacy: manager.is_some(),
+                analysis: open.facts.as_ref().is_some_and(|facts| facts.analysis),
+                function: open
+                    .functions
+                    .first()
+                    .filter(|_| open.functions.len() == 1)
+                    .cloned(),
+                scope: open.scope.clone(),
+            }));
+            serve::flush();
+        }
+        open.since = Instant::now();
+        self.steps += 1;
+        self.open = Some(open);
+    }
+
+    fn facts(&mut self, manager: PassManager, title: &str) -> PassFacts {
+        if self.live.mir.is_none() {
+            self.live.mir = self
+                .machine
+                .and_then(|machine| manager.machine_module(machine.0));
+        }
+        let (passes, next) = self
+            .managers
+            .entry(manager)
+            .or_insert_with(|| (manager.passes(), 0));
+        let Some(place) = (*next..passes.len())
+            .chain(0..*next)
+            .find(|&place| passes[place].title == title)
+        else {
+            return PassFacts {
+                title: title.to_owned(),
+                name: None,
+                analysis: false,
+                machine: false,
+            };
+        };
+        *next = place + 1;
+        passes[place].clone()
+    }
+
+    /// `llc` verifies each function just before it selects instructions; the C API never does.
+    fn verify_before_selection(&self, open: &Open) {
+        if open.facts.as_ref().is_some_and(|facts| facts.machine)
+            && let Some(function) = open
+                .functions
+                .first()
+                .and_then(|name| self.live.module.function(name))
+            && self.live.mir.is_some_and(|mir| !mir.holds(function))
+            && gets_code(function)
+            && let Err(report) = function.verify()
+        {
+            reject_ir(Some(function), report);
+        }
+    }
+
+    /// The wait for a step's text is at most the time between checkpoints, and each one costs the
+    /// pages that the compile writes until the next. So they start close and grow apart.
+    fn leave_checkpoint(&mut self, moment: Moment) {
+        if !self.task.wants_checkpoints() {
+            return;
+        }
+        let elapsed = self.started.elapsed();
+        let interval = (elapsed / 4)
+            .clamp(Duration::from_millis(50), Duration::from_millis(280))
+            .max(elapsed / 48);
+        if self
+            .last_checkpoint
+            .is_some_and(|last| last.elapsed() < interval)
+        {
+            return;
+        }
+        match serve::checkpoint() {
+            Forked::Original => serve::queue(&Event::Checkpoint { moment, elapsed }),
+            Forked::Resumed(probe) => self.task.replace(probe, self.live),
+            Forked::Failed => {}
+        }
+        self.last_checkpoint = Some(Instant::now());
+    }
+}
+
+/// Machine passes skip a body that is only there to be inlined.
+fn gets_code(function: Value) -> bool {
+    super::api::c!(int LLVMGetLinkage(function.0))
+        != llvm_sys::LLVMLinkage::LLVMAvailableExternallyLinkage as u32
+}

@@ -1,0 +1,228 @@
+//! One LLVM, with its clang and libclc, and the one interface to it: through its library in a
+//! worker where it has one, and through its `opt` and `llc` where it has not.
+
+mod choices;
+mod find;
+mod follow;
+mod names;
+mod programs;
+mod replay;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use anyhow::{Context, Result, anyhow, bail};
+use rustc_hash::FxHashMap;
+
+use crate::input::{bitcode, header};
+use crate::llvm::protocol::{Code, Compile, Event, Request, Summary, Tool};
+use crate::target::{Level, Target};
+use crate::worker::{Cancel, Exit, Limits, Server};
+pub use choices::{Processors, RoutedArgs};
+pub use find::{all, choose};
+pub use follow::{Checkpoint, Finished, Progress};
+pub use names::known_passes;
+pub use replay::Replay;
+
+/// The first LLVM whose C API runs the middle end as `opt` does.
+const FIRST_LIBRARY: u32 = 14;
+
+#[derive(Debug, Default)]
+pub struct Toolchain {
+    pub major: u32,
+    /// Its install prefix or build folder; its library's folder, if that is all there is.
+    pub home: PathBuf,
+    pub library: Option<PathBuf>,
+    /// The folder of `opt` and `llc`.
+    pub programs: Option<PathBuf>,
+    pub clang: Option<PathBuf>,
+    pub libclang: Option<PathBuf>,
+    server: Mutex<Option<Arc<Server>>>,
+    /// Why the library cannot be used.
+    library_fault: OnceLock<Option<String>>,
+    processors: Mutex<FxHashMap<String, Arc<Processors>>>,
+}
+
+impl fmt::Display for Toolchain {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "LLVM {}", self.major)
+    }
+}
+
+impl Toolchain {
+    /// One of its programs, such as `llvm-reduce`.
+    pub fn program(&self, name: &str) -> Result<PathBuf> {
+        let found = self
+            .programs
+            .as_ref()
+            .map(|folder| folder.join(name))
+            .filter(|path| path.is_file());
+        found.with_context(|| {
+            format!(
+                "{self} in {} has no {name}; install llvm-{}, or choose another with --llvm",
+                self.home.display(),
+                self.major
+            )
+        })
+    }
+
+    /// Folders that may hold its libclc, the likeliest first.
+    pub fn libclc_folders(&self) -> Vec<PathBuf> {
+        let own = find::data_folder().map(|data| data.join(format!("libclc/{}", self.major)));
+        let prefixes = [&self.home, Path::new("/usr/local"), Path::new("/usr")];
+        let shared = prefixes.into_iter().flat_map(|prefix| {
+            ["share/clc", "lib/clc", "lib64/clc"].map(|folder| prefix.join(folder))
+        });
+        own.into_iter().chain(shared).collect()
+    }
+
+    /// The first of those that holds a libclc which it can read.
+    pub fn libclc(&self) -> Option<PathBuf> {
+        let readable = |file: std::fs::DirEntry| {
+            bitcode::producer_of_file(&file.path()).is_some_and(|producer| producer <= self.major)
+        };
+        self.libclc_folders().into_iter().find(|folder| {
+            folder
+                .read_dir()
+                .is_ok_and(|files| files.flatten().any(readable))
+        })
+    }
+
+    /// Whether compiles run in its library. If not, they run in its programs.
+    pub fn is_integrated(&self) -> bool {
+        self.library.is_some() && self.library_fault().is_none()
+    }
+
+    pub fn library_fault(&self) -> Option<&str> {
+        let greet = || {
+            self.library
+                .as_ref()
+                .and_then(|_| self.ask(&Request::Hello).err())
+                .map(|error| format!("{error:#}"))
+        };
+        self.library_fault.get_or_init(greet).as_deref()
+    }
+
+    /// Whether `compile` runs in the library.
+    pub fn integrates(&self, compile: &Compile) -> bool {
+        !compile.needs_program && !compile.code.mir && self.is_integrated()
+    }
+
+    /// The worker that has its library loaded.
+    pub fn server(&self) -> Result<Arc<Server>> {
+        Server::shared(
+            &self.server,
+            Some(
+                self.library
+                    .as_deref()
+                    .with_context(|| format!("{self} has no libLLVM"))?,
+            ),
+        )
+    }
+
+    /// Puts a short question to the library, and gives the last thing it says.
+    fn ask(&self, request: &Request) -> Result<Option<Event>> {
+        let mut job = self.server()?.job(request, Limits::QUERY, &Cancel::new())?;
+        let mut last = None;
+        while let Some(event) = job.message()? {
+            last = Some(event);
+        }
+        match (job.finish()?.exit, last) {
+            (_, Some(Event::Rejected(reason) | Event::Fatal(reason))) => {
+                bail!("{}", reason.trim_end())
+            }
+            (Exit::Code(0), last) => Ok(last),
+            (exit, _) => bail!("{self} died ({exit:?})"),
+        }
+    }
+
+    /// Runs a compile whose steps and failures are of no interest.
+    pub fn output(&self, compile: &Compile, cancel: &Cancel) -> Result<Vec<u8>> {
+        let finished = self.follow(
+            compile,
+            crate::llvm::protocol::Watch::STEPS,
+            Limits::QUERY,
+            cancel,
+            &mut |_| {},
+        )?;
+        let failure = crate::failure::worst(&finished.failures).map(ToString::to_string);
+        finished
+            .output
+            .ok_or_else(|| anyhow!("{self}: {}", failure.unwrap_or_default()))
+    }
+
+    /// Reads `code` and prints it as text, with no pass run.
+    pub fn print(&self, code: &Code, cancel: &Cancel) -> Result<String> {
+        let compile = Compile {
+            tool: Tool::Opt {
+                passes: String::new(),
+                text: true,
+            },
+            code: code.clone(),
+            target: Target::default(),
+            level: Level::O0,
+            args: self.reading_args(code),
+            needs_program: false,
+        };
+        Ok(String::from_utf8_lossy(&self.output(&compile, cancel)?).into_owned())
+    }
+
+    /// The triple, cpus and functions of `code`.
+    pub fn describe(&self, code: &Code, cancel: &Cancel) -> Result<Summary> {
+        if !self.is_integrated() {
+            return Ok(header::summary(&self.print(code, cancel)?));
+        }
+        match self.ask(&Request::Describe {
+            code: code.clone(),
+            args: self.reading_args(code),
+        }) {
+            Ok(Some(Event::Summary(summary))) => Ok(summary),
+            Ok(_) => bail!("{self} did not read {}", code.name),
+            Err(error) => Err(self.unreadable(code, &error.to_string())),
+        }
+    }
+
+    /// Options that this LLVM needs to read `code`.
+    pub fn reading_args(&self, code: &Code) -> Vec<String> {
+        let opaque = self.major == 14
+            && !code.is_bitcode()
+            && header::has_opaque_pointers(&String::from_utf8_lossy(&code.bytes));
+        opaque
+            .then(|| "-opaque-pointers".to_owned())
+            .into_iter()
+            .collect()
+    }
+
+    /// The error for an input or a request that LLVM turned down.
+    fn unreadable(&self, code: &Code, reason: &str) -> anyhow::Error {
+        let reason = reason.trim_end();
+        if let Some(pass) = names::unknown_pass(reason) {
+            return anyhow!(
+                "{self} has no pass '{pass}'{}",
+                crate::nearest::suggest(
+                    pass,
+                    known_passes(self.major).filter(|known| *known != pass)
+                )
+            );
+        }
+        match bitcode::producer(&code.bytes).filter(|&producer| producer > self.major) {
+            Some(producer) => {
+                let advice = match all()
+                    .iter()
+                    .map(|other| other.major)
+                    .filter(|&major| major >= producer)
+                    .min()
+                {
+                    Some(major) => format!("use --llvm {major}"),
+                    None => format!("install LLVM {producer} or later"),
+                };
+                anyhow!(
+                    "{} is bitcode from LLVM {producer}, which {self} cannot read; {advice}",
+                    code.name
+                )
+            }
+            None => anyhow!("{self} cannot take {}: {reason}", code.name),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Command-line names for passes, which LLVM logs by their titles.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use rustc_hash::FxHashMap;
+
+use crate::llvm::protocol::Begun;
+use crate::step::Pass;
+
+/// Title, name and the first version for which the row holds; `scripts/pass-names.sh` writes it.
+fn rows() -> impl Iterator<Item = (&'static str, &'static str, u32)> {
+    include_str!("pass-names.tsv").lines().filter_map(|row| {
+        let mut cells = row.split('\t');
+        Some((cells.next()?, cells.next()?, cells.next()?.parse().ok()?))
+    })
+}
+
+/// The middle end's passes that this version has, or had.
+pub fn known_passes(major: u32) -> impl Iterator<Item = &'static str> {
+    let levels = [
+        "default<O0>",
+        "default<O1>",
+        "default<O2>",
+        "default<O3>",
+        "default<Os>",
+        "default<Oz>",
+    ];
+    rows()
+        .filter(move |&(.., since)| since <= major.max(14))
+        .map(|(_, name, _)| name)
+        .chain(levels)
+}
+
+/// The pass that an error of `opt` is about.
+pub(super) fn unknown_pass(error: &str) -> Option<&str> {
+    static UNKNOWN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"unknown (?:\w+ )?pass (?:name )?'([^']+)'|Unknown command line argument '-([^']+)'",
+        )
+        .unwrap()
+    });
+    UNKNOWN
+        .captures(error)
+        .and_then(|found| found.get(1).or(found.get(2)))
+        .map(|name| name.as_str())
+}
+
+/// `selected`: the step's function already has MIR.
+pub(super) fn pass(begun: &Begun, major: u32, architecture: &str, selected: bool) -> Pass {
+    static TABLE: LazyLock<FxHashMap<&str, Vec<(u32, &str)>>> = LazyLock::new(|| {
+        let mut table: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        rows().for_each(|(title, name, since)| table.entry(title).or_default().push((since, name)));
+        table
+    });
+    let title = &begun.title;
+    let name = match begun.legacy {
+        true => begun
+            .name
+            .clone()
+            .or_else(|| unregistered(title, architecture, selected)),
+        false => TABLE
+            .get(&**title)
+            .and_then(|names| {
+                names
+                    .iter()
+                    .filter(|(since, _)| *since <= major)
+                    .max()
+                    .or(names.first())
+            })
+            .map(|(_, name)| (*name).to_owned()),
+    };
+    let name = name.unwrap_or_else(|| title.clone());
+    let looks_only = name.starts_with("require<")
+        || name.starts_with("invalidate<")
+        || name == "machineverifier";
+    Pass {
+        analysis: begun.analysis || looks_only,
+        name,
+        title: title.clone(),
+    }
+}
+
+/// Older LLVMs do not register the selector and the printer; these are the names that later ones gave them.
+fn unregistered(title: &str, architecture: &str, selected: bool) -> Option<String> {
+    let backend = || {
+        title
+            .split(' ')
+            .next()
+            .unwrap_or_default()
+            .replace('-', "")
+            .to_lowercase()
+    };
+    if title.ends_with("Assembly Printer") {
+        Some(format!("{}-asm-printer", backend()))
+    } else if title.contains("DAG->DAG") {
+        Some(format!("{}-isel", backend()))
+    } else {
+        // R600's selector has no title either. No pass before it lacks one.
+        (architecture == "r600" && title.starts_with("Unnamed pass") && !selected)
+            .then(|| "amdgpu-isel".to_owned())
+    }
+}
+
+/// Whether a pass turns IR into MIR.
+pub(super) fn selects(pass: &Pass) -> bool {
+    pass.name.ends_with("-isel") && !pass.name.starts_with("finalize")
+        || pass.name.replace('-', "") == "irtranslator"
+}

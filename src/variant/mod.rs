@@ -1,0 +1,152 @@
+//! One compile, fully decided: input, toolchain, pipeline, target and options.
+
+mod cards;
+mod options;
+mod pick;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::input::{Input, Kind};
+use crate::llvm::protocol::{Code, Compile, FunctionSummary, Tool};
+use crate::pipeline::Pipeline;
+use crate::step::Stage;
+use crate::target::{Level, Target};
+use crate::toolchain::{RoutedArgs, Toolchain};
+use crate::worker::Limits;
+pub use options::{Choice, Options};
+
+#[derive(Clone, Debug)]
+pub struct Variant {
+    pub input: Arc<Input>,
+    pub toolchain: Arc<Toolchain>,
+    pub pipeline: Arc<Pipeline>,
+    pub target: Target,
+    pub level: Level,
+    /// OpenCL build options.
+    pub options: Vec<String>,
+    /// The builtin library that source is linked with.
+    pub libclc: Option<PathBuf>,
+    /// The middle end; empty for none.
+    pub passes: String,
+    /// Internalise all but the kernels before it.
+    pub internalize: bool,
+    pub llvm_args: RoutedArgs,
+    /// The last stage to run.
+    pub until: Stage,
+    /// For each stage; with none, it grows with the size of the stage's input.
+    pub timeout: Option<Duration>,
+    /// Bytes.
+    pub memory: Option<u64>,
+    /// What was picked for the user, and what they should know of it.
+    pub notes: Vec<String>,
+}
+
+impl fmt::Display for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}, ", self.toolchain)?;
+        if self.is_source() {
+            write!(f, "{}, ", self.pipeline.name)?;
+        }
+        let Target { triple, cpu, .. } = &self.target;
+        write!(
+            f,
+            "{triple}, {}, -{}",
+            if cpu.is_empty() { "no cpu" } else { cpu },
+            self.level
+        )
+    }
+}
+
+impl Variant {
+    pub fn is_source(&self) -> bool {
+        self.input.kind == Kind::Source
+    }
+
+    /// The same compile, stopped after `stage` at the latest.
+    pub fn up_to(&self, stage: Stage) -> Self {
+        Self {
+            until: self.until.min(stage),
+            ..self.clone()
+        }
+    }
+
+    /// For a stage whose input has this many bytes. A sound LLVM takes a hundredth of the time.
+    pub fn limits(&self, bytes: usize) -> Limits {
+        let time = self
+            .timeout
+            .unwrap_or(Duration::from_secs(30 + bytes as u64 / 2048));
+        Limits {
+            time,
+            memory: self.memory,
+        }
+    }
+
+    fn compile(&self, tool: Tool, code: Code, args: &[String], needs_program: bool) -> Compile {
+        let mut args = args.to_vec();
+        if !self.is_source() {
+            // What `opt` makes of such input needs the option too.
+            args.extend(
+                self.toolchain
+                    .reading_args(&self.input.code())
+                    .into_iter()
+                    .filter(|arg| !self.llvm_args.llc.contains(arg)),
+            );
+        }
+        Compile {
+            tool,
+            code,
+            target: self.target.clone(),
+            level: self.level,
+            args,
+            needs_program,
+        }
+    }
+
+    /// The middle end on `code`, which has these functions; `None` if there is none to run.
+    pub fn opt(&self, code: Code, functions: &[FunctionSummary]) -> Option<Compile> {
+        let kernels: Vec<&str> = functions
+            .iter()
+            .filter(|function| function.kernel)
+            .map(|function| &*function.name)
+            .collect();
+        let mut args = self.llvm_args.opt.clone();
+        let mut passes = self.passes.clone();
+        // With no kernel, it would leave nothing.
+        if self.internalize && !kernels.is_empty() {
+            args.push(format!(
+                "-internalize-public-api-list={}",
+                kernels.join(",")
+            ));
+            passes.insert_str(
+                0,
+                if passes.is_empty() {
+                    "internalize"
+                } else {
+                    "internalize,"
+                },
+            );
+        }
+        let text = self.until == Stage::Opt;
+        (!passes.is_empty()).then(|| {
+            self.compile(
+                Tool::Opt { passes, text },
+                code,
+                &args,
+                self.llvm_args.needs_opt,
+            )
+        })
+    }
+
+    /// The back end on `code`.
+    pub fn llc(&self, code: Code, object: bool) -> Compile {
+        self.compile(
+            Tool::Llc { object },
+            code,
+            &self.llvm_args.llc,
+            self.llvm_args.needs_llc,
+        )
+    }
+}
