@@ -1,5 +1,6 @@
 //! phiscope: a terminal workbench for GPU kernels that break LLVM.
 
+pub mod analysis;
 pub mod cli;
 pub mod failure;
 pub mod frontend;
