@@ -5,6 +5,7 @@ pub mod cli;
 pub mod failure;
 pub mod frontend;
 pub mod input;
+pub mod layout;
 pub mod listing;
 pub mod llvm;
 pub mod nearest;
