@@ -16,5 +16,6 @@ pub mod step;
 pub mod target;
 pub mod toolchain;
 pub mod trace;
+pub mod tui;
 pub mod variant;
 pub mod worker;

@@ -6,11 +6,12 @@ mod print;
 mod show;
 mod steps;
 mod toolchains;
+mod workbench;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::variant::Options;
@@ -98,6 +99,6 @@ fn run(cli: Cli) -> Result<Status> {
         Some(Command::Show(args)) => show::run(&args, json),
         Some(Command::Toolchains(_)) => toolchains::list(json),
         Some(Command::Pipeline(args)) => toolchains::pipeline(&args),
-        None => bail!("name a command"),
+        None => workbench::run(&cli.files, &cli.options),
     }
 }

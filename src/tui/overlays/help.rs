@@ -1,0 +1,104 @@
+//! The help: the keymap's sections, flowed into as many columns as fit.
+
+use crossterm::event::{KeyEvent, MouseEvent};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Margin;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Widget;
+
+use super::{After, Overlay};
+use crate::tui::keymap::{self, BINDINGS, Binding};
+use crate::tui::state::State;
+use crate::tui::theme::Theme;
+use crate::tui::widgets::frame;
+use crate::tui::widgets::list::Window;
+
+const KEYS: usize = 18;
+const COLUMN: u16 = 54;
+
+#[derive(Default)]
+pub struct Help {
+    window: Window,
+    height: usize,
+}
+
+fn section(rows: &[Binding], theme: &Theme) -> Vec<Line<'static>> {
+    let mut heading = Line::from(Span::styled(rows[0].section, theme.accent.bold()));
+    if !rows[0].views.is_empty() && rows[0].views != [rows[0].section] {
+        heading += Span::styled(format!("  in {}", rows[0].views.join(", ")), theme.dim);
+    }
+    let line = |row: &Binding| {
+        let keys: Vec<_> = row.keys.iter().map(|keys| keys.replace(' ', "")).collect();
+        let keys = Span::styled(format!("{:KEYS$} ", keys.join(" ")), theme.key);
+        Line::from(vec![keys, Span::raw(row.help)])
+    };
+    let rows = rows.iter().filter(|row| !row.keys.is_empty()).map(line);
+    [heading]
+        .into_iter()
+        .chain(rows)
+        .chain([Line::default()])
+        .collect()
+}
+
+impl Overlay for Help {
+    fn key(&mut self, key: KeyEvent, _: &mut State) -> After {
+        let command = keymap::lookup(&keymap::name(key), "");
+        let tops = self.height.saturating_sub(self.window.height()) + 1;
+        let top = self.window.top;
+        let Some(top) = command.and_then(|command| self.window.motion(command, top, tops)) else {
+            return After::Close;
+        };
+        self.window.top = top;
+        After::Stay
+    }
+
+    fn mouse(&mut self, mouse: MouseEvent, _: &mut State) -> After {
+        self.window.mouse(mouse, self.height);
+        if mouse.kind.is_down() {
+            After::Close
+        } else {
+            After::Stay
+        }
+    }
+
+    fn draw(&mut self, buffer: &mut Buffer, state: &State) {
+        let theme = &state.theme;
+        let count = (buffer.area.width.saturating_sub(2) / COLUMN).clamp(1, 3);
+        let mut columns = vec![Vec::new(); count.into()];
+        for rows in BINDINGS.chunk_by(|a, b| a.section == b.section) {
+            if let Some(shortest) = columns.iter_mut().min_by_key(|column| column.len()) {
+                shortest.extend(section(rows, theme));
+            }
+        }
+        self.height = columns.iter().map(Vec::len).max().unwrap_or(1) - 1;
+        let screen = buffer.area.inner(Margin::new(0, 1));
+        let area = frame::popup(screen, buffer, count * COLUMN + 2, self.height as u16 + 2);
+        let fits = self.height + 2 <= area.height.into();
+        let note = if fits {
+            "any key closes"
+        } else {
+            "j k scroll, any other key closes"
+        };
+        self.window.area = frame::pane(
+            area,
+            buffer,
+            frame::title("Keys", true, theme),
+            note,
+            true,
+            theme,
+        );
+        self.window.top = self
+            .window
+            .top
+            .min(self.height.saturating_sub(self.window.height()));
+        for (index, mut row) in self.window.rows(self.height) {
+            for column in &columns {
+                let cell = frame::take_left(&mut row, COLUMN).inner(Margin::new(1, 0));
+                if let Some(line) = column.get(index) {
+                    line.render(cell, buffer);
+                }
+            }
+        }
+        frame::scroll_bar(self.window.area, buffer, self.window.top, self.height);
+    }
+}

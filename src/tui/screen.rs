@@ -1,0 +1,96 @@
+//! Shares the screen out among the panes, and remembers where each went for the mouse.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::panes::functions::FunctionsPane;
+use super::panes::header::{self, Buttons};
+use super::panes::steps::StepsPane;
+use super::panes::{heading, status, tabs};
+use super::state::{Focus, State};
+use super::views::{Frame, Open, VIEWS};
+use super::widgets::frame;
+
+/// On a narrower screen, the lists and the view take turns.
+const BOTH_FIT: u16 = 64;
+
+#[derive(Default)]
+pub struct Screen {
+    pub functions: FunctionsPane,
+    pub steps: StepsPane,
+    /// The lists are hidden unless they have the focus.
+    pub zoomed: bool,
+    /// Columns that the user has added to the lists.
+    wider: i16,
+    pub panes: Vec<(Rect, Focus)>,
+    pub buttons: Buttons,
+}
+
+impl Screen {
+    pub fn widen(&mut self, columns: i16) {
+        self.wider = (self.wider + columns).clamp(-24, 60);
+    }
+
+    pub fn draw(
+        &mut self,
+        buffer: &mut Buffer,
+        views: &mut [Open],
+        shown: usize,
+        pending: Option<&str>,
+        state: &State,
+    ) {
+        let (mut area, entry, theme) = (buffer.area, &VIEWS[shown], &state.theme);
+        self.buttons.0.clear();
+        status::draw(
+            frame::take_bottom(&mut area, 1),
+            buffer,
+            state,
+            pending,
+            entry.name,
+            views[shown].hints(),
+        );
+        header::draw(
+            frame::take_top(&mut area, 2),
+            buffer,
+            state,
+            &mut self.buttons,
+        );
+
+        let focused = state.focus == Focus::View;
+        let width = match area.width >= BOTH_FIT {
+            _ if entry.frame == Frame::Whole || focused && self.zoomed => 0,
+            true => (area.width / 5 + 12)
+                .min(52)
+                .saturating_add_signed(self.wider)
+                .clamp(16, area.width - 20),
+            false if focused => 0,
+            false => area.width,
+        };
+        let mut steps = frame::take_left(&mut area, width);
+        let share = if state.focus == Focus::Functions && steps.height < 36 {
+            steps.height / 2
+        } else {
+            steps.height / 3
+        };
+        let needed = state.functions.listed.len().clamp(3, 999) as u16 + 2;
+        let functions = frame::take_top(&mut steps, share.min(needed));
+        self.panes = vec![
+            (functions, Focus::Functions),
+            (steps, Focus::Steps),
+            (area, Focus::View),
+        ];
+        if width > 0 {
+            self.functions.draw(functions, buffer, state);
+            self.steps.draw(steps, buffer, state);
+        }
+
+        let mut inside = frame::pane(area, buffer, Line::default(), "", focused, theme);
+        if entry.frame == Frame::Step {
+            heading::draw(&mut inside, buffer, state);
+        }
+        views[shown].draw(inside, buffer, state);
+        frame::note(area, buffer, &views[shown].note(state), theme);
+        tabs::draw(area, buffer, views, shown, state, &mut self.buttons);
+    }
+}

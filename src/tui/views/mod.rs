@@ -1,0 +1,94 @@
+//! What the main pane can show. A view is a file here and a row of [`VIEWS`]; its keys are rows of
+//! the keymap.
+
+mod code;
+mod names;
+mod notes;
+mod reader;
+mod source_problems;
+
+use crossterm::event::MouseEvent;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Span;
+
+use super::keymap::Command;
+use super::state::State;
+
+/// The views, in the order of their tabs; the first is the one to come back to.
+pub const VIEWS: &[Entry] = &[
+    Entry::of::<code::Code>("Code", Command::ShowCode, Frame::Step),
+    Entry::of::<notes::Notes>("Notes", Command::ShowNotes, Frame::Whole),
+];
+
+pub struct Entry {
+    /// On its tab, and in the keymap's sections.
+    pub name: &'static str,
+    /// The command that shows it.
+    pub command: Command,
+    pub frame: Frame,
+    pub open: fn() -> Open,
+}
+
+/// What is drawn round a view.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Frame {
+    /// It shows one function at one step: the lists stand beside it, and the step's name above.
+    Step,
+    /// It has the whole width.
+    Whole,
+}
+
+impl Entry {
+    const fn of<V: View + Default + 'static>(
+        name: &'static str,
+        command: Command,
+        frame: Frame,
+    ) -> Entry {
+        Entry {
+            name,
+            command,
+            frame,
+            open: || Box::<V>::default(),
+        }
+    }
+}
+
+pub type Open = Box<dyn View>;
+
+/// A view lives as long as the workbench, through changes of function, step and variant.
+pub trait View {
+    /// Runs after each batch of events while the view is shown: take in what jobs have made, and
+    /// start on what the place now needs. True if the screen is out of date.
+    fn update(&mut self, _state: &mut State) -> bool {
+        false
+    }
+
+    /// Is offered each command before the workbench; true if that is the end of it. Motions come
+    /// only while the view has the focus. [`Command::Cancel`] should stop the view's jobs.
+    fn command(&mut self, command: Command, state: &mut State) -> bool;
+
+    /// A click or the wheel, anywhere in the pane.
+    fn mouse(&mut self, mouse: MouseEvent, state: &mut State);
+
+    /// `area` may have any size, even none. The column to its right is the border, for a scroll bar.
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, state: &State);
+
+    /// A few words for the bottom border; it is asked after [`View::draw`].
+    fn note(&self, _state: &State) -> String {
+        String::new()
+    }
+
+    /// The keys to name in the status row, the most useful first.
+    fn hints(&self) -> &'static [(Command, &'static str)];
+
+    /// Whether it has a tab at present.
+    fn is_offered(&self, _state: &State) -> bool {
+        true
+    }
+
+    /// A mark or a count for its tab.
+    fn badge(&self, _state: &State) -> Option<Span<'static>> {
+        None
+    }
+}
