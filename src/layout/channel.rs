@@ -74,7 +74,7 @@ pub(super) fn route(wires: &[Wire], lanes: &BTreeSet<usize>, y: usize) -> (Vec<V
         let mut used = 0;
         for half in [upper, lower] {
             used += colour(&half, |net, track| {
-                drop(rows.insert((net.lower, net.pin), y + used + track))
+                rows.insert((net.lower, net.pin), y + used + track);
             });
         }
         height = height.max(used);
