@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod cli;
+pub mod diff;
 pub mod failure;
 pub mod frontend;
 pub mod input;

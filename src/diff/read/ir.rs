@@ -1,0 +1,456 @@
+//! The statements of IR: which atoms each kind has, and which of its forms mean the same.
+
+use rustc_hash::FxHashMap;
+
+use super::scope::Scope;
+use super::spelling::{Context, FUNCTION_SLOT, spell};
+use super::writer::{Traits, Writer};
+use crate::diff::body::{Atom, AtomKind, Order, Role};
+use crate::diff::class::Class;
+use crate::diff::key::{self, Key, mix};
+use crate::listing::{
+    Class as Lexeme, FunctionId, Instruction, Listing, Span, SymbolId, SymbolKind, Token,
+};
+
+pub const PLAIN: Traits = Traits {
+    order: Order::Fixed,
+    pure: false,
+    opcode: None,
+    meaning: None,
+};
+
+pub fn instruction(out: &mut Writer, tokens: &[Token], instruction: &Instruction) {
+    let opcode = out.scope.listing.str(instruction.opcode);
+    let line = instruction.line() as u32;
+    if instruction
+        .result
+        .is_some_and(|result| out.aliases.contains_key(&result))
+    {
+        return;
+    }
+    let mut traits = Traits {
+        opcode: Some(key::of_text(opcode)),
+        pure: is_pure(opcode),
+        ..PLAIN
+    };
+    let context = match opcode {
+        "switch" => return switch(out, tokens, line, traits),
+        "phi" => Context::Phi,
+        "shufflevector" => Context::Shuffle,
+        "call" | "invoke" | "callbr" => Context::Call,
+        _ => Context::Plain,
+    };
+    spell(out, tokens, context);
+    let two_operands = || out.atoms.iter().filter(|atom| atom.is_operand()).count() == 2;
+    match opcode {
+        "phi" => {
+            traits.order = Order::Entries;
+            let brackets = [b'[', b']'].map(Key::from);
+            (out.atoms).retain(|atom| atom.kind != AtomKind::Word || !brackets.contains(&atom.key));
+        }
+        "add" | "mul" | "and" | "or" | "xor" | "fadd" | "fmul" if two_operands() => {
+            traits.order = Order::Commutes;
+        }
+        "icmp" | "fcmp" if two_operands() => comparison(out, &mut traits),
+        "getelementptr" => traits.meaning = address(out, tokens, instruction.opcode),
+        "call" => {
+            let callee = callee(out, tokens);
+            respell_intrinsic(out, callee);
+        }
+        _ => {}
+    }
+    out.close(Role::Instruction, line, traits);
+}
+
+/// Division is missing because it may trap.
+fn is_pure(opcode: &str) -> bool {
+    matches!(
+        opcode,
+        "phi"
+            | "add"
+            | "sub"
+            | "mul"
+            | "and"
+            | "or"
+            | "xor"
+            | "shl"
+            | "lshr"
+            | "ashr"
+            | "fneg"
+            | "fadd"
+            | "fsub"
+            | "fmul"
+            | "fdiv"
+            | "frem"
+            | "icmp"
+            | "fcmp"
+            | "select"
+            | "trunc"
+            | "zext"
+            | "sext"
+            | "fptrunc"
+            | "fpext"
+            | "fptoui"
+            | "fptosi"
+            | "uitofp"
+            | "sitofp"
+            | "ptrtoint"
+            | "inttoptr"
+            | "bitcast"
+            | "addrspacecast"
+            | "freeze"
+            | "getelementptr"
+            | "extractelement"
+            | "insertelement"
+            | "shufflevector"
+            | "extractvalue"
+            | "insertvalue"
+            | "alloca"
+    )
+}
+
+/// Each case is a statement, so that one changed case is one changed line.
+fn switch(out: &mut Writer, tokens: &[Token], line: u32, traits: Traits) {
+    let is = |token: &Token, text: &str| out.text(token) == text;
+    let open = tokens
+        .iter()
+        .position(|token| is(token, "["))
+        .unwrap_or(tokens.len());
+    let close = tokens
+        .iter()
+        .rposition(|token| is(token, "]"))
+        .unwrap_or(tokens.len())
+        .max(open);
+    spell(out, &tokens[..open], Context::Plain);
+    spell(
+        out,
+        tokens.get(close + 1..).unwrap_or_default(),
+        Context::Plain,
+    );
+    out.close(Role::Instruction, line, traits);
+    let cases = tokens.get(open + 1..close).unwrap_or_default();
+    for case in cases.split_inclusive(|token| token.class == Lexeme::Block) {
+        spell(out, case, Context::Plain);
+        let line = out.scope.listing.line_of(case[0].span) as u32;
+        out.close(
+            Role::Case,
+            line,
+            Traits {
+                pure: true,
+                ..traits
+            },
+        );
+    }
+}
+
+/// `a > b` is read as `b < a`.
+fn comparison(out: &Writer, traits: &mut Traits) {
+    let mut code = out
+        .atoms
+        .iter()
+        .filter(|atom| atom.is_code() && atom.kind == AtomKind::Word);
+    let (Some(opcode), Some(predicate)) = (code.next(), code.next()) else {
+        return;
+    };
+    let text = out.scope.listing.str(predicate.span);
+    let Some((sign, relation)) = text.split_at_checked(1).filter(|_| text.len() == 3) else {
+        traits.order = Order::Commutes;
+        return;
+    };
+    let relation = match relation {
+        "gt" | "ge" => {
+            traits.order = Order::Mirrored;
+            &relation[1..]
+        }
+        "lt" | "le" => &relation[1..],
+        _ => {
+            traits.order = Order::Commutes;
+            return;
+        }
+    };
+    let words = [opcode.key, key::of_text(sign), key::of_text(relation)];
+    traits.meaning = Some(key::ordered(
+        words.into_iter().chain(code.map(|atom| atom.key)),
+    ));
+}
+
+/// The pointer, the bytes added to it, and the factor and type of each variable index.
+fn address(out: &mut Writer, tokens: &[Token], opcode: Span) -> Option<Key> {
+    let listing = out.scope.listing;
+    let code = |slot: fn(u16) -> bool| {
+        out.atoms
+            .iter()
+            .filter(move |it| it.is_code() && slot(it.slot))
+    };
+    let mut meaning = key::ordered(code(|slot| slot == 1).map(Atom::blind));
+    let (mut indices, mut words) = (Vec::new(), code(|slot| slot > 1));
+    while let Some(kind) = words.next() {
+        let index = words.next().filter(|index| index.slot == kind.slot)?;
+        if !listing.str(kind.span).starts_with('i') {
+            return None;
+        } else if index.kind == AtomKind::Use {
+            meaning = mix(meaning, kind.key);
+            indices.push(None);
+        } else {
+            indices.push(Some(listing.str(index.span).parse().ok()?));
+        }
+    }
+    let starts_type = |token: &Token| {
+        token.span.start > opcode.start && matches!(token.class, Lexeme::Type | Lexeme::Punctuation)
+    };
+    let indexed = &tokens[tokens.iter().position(starts_type)?..];
+    let offset = out.layouts.offset(out.scope, indexed, &indices)?;
+    Some(key::ordered(
+        [meaning, offset.constant as Key]
+            .into_iter()
+            .chain(offset.factors),
+    ))
+}
+
+fn callee<'a>(out: &Writer<'a>, tokens: &[Token]) -> &'a str {
+    let callee = tokens.iter().find(|token| token.class == Lexeme::Global);
+    callee.map_or("", |token| out.text(token))
+}
+
+fn respell_intrinsic(out: &mut Writer, callee: &str) {
+    if callee.starts_with("@llvm.lifetime.") && out.scope.erases_lifetime_sizes {
+        if out.atoms.iter().any(|atom| atom.slot == 2) {
+            out.atoms
+                .retain(|atom| atom.slot != 1 || atom.key == Key::from(b'('));
+            (out.atoms.iter_mut().filter(|atom| atom.slot == 2)).for_each(|atom| atom.slot = 1);
+        }
+    } else if callee == "@llvm.experimental.noalias.scope.decl" {
+        let listing = out.scope.listing;
+        let scopes = out
+            .atoms
+            .iter_mut()
+            .filter(|atom| listing.str(atom.span).starts_with('!'));
+        scopes.for_each(|atom| atom.class = Class::Metadata);
+    }
+}
+
+/// `#dbg_value(i32 %x, !1, !DIExpression(), !2)`, and the call that it was before LLVM 19.
+pub fn debug_record(out: &mut Writer, tokens: &[Token], line: usize) {
+    let open = tokens
+        .iter()
+        .position(|token| out.text(token) == "(")
+        .unwrap_or(0);
+    if let Some(name) = tokens[..open].last() {
+        let kind = out
+            .text(name)
+            .trim_start_matches("#dbg_")
+            .trim_start_matches("@llvm.dbg.");
+        out.word(key::of_text(kind), name.span, Class::Metadata);
+    }
+    let says_something = |token: &&Token| {
+        token.class != Lexeme::Attributes
+            && !matches!(out.text(token), "metadata" | "!dbg" | "(" | ")")
+    };
+    let operands: Vec<Token> = tokens[open..]
+        .iter()
+        .filter(says_something)
+        .copied()
+        .collect();
+    spell(out, &operands, Context::Node);
+    for (atom, slot) in out.atoms.iter_mut().zip(0u32..) {
+        (atom.class, atom.slot) = (Class::Metadata, slot as u16);
+    }
+    out.close(Role::Note(Class::Metadata), line as u32, PLAIN);
+}
+
+/// Reads a function's header, and returns the span of its last token.
+pub fn header(out: &mut Writer, tokens: &[Token], id: FunctionId) -> Span {
+    let listing = out.scope.listing;
+    let used = spell(out, tokens, Context::Header);
+    let function = &listing[id];
+
+    // Parameters are paired by position, named or not; the function's own name is no difference.
+    let mut atoms = std::mem::take(&mut out.atoms);
+    let name = atoms
+        .iter()
+        .position(|atom| listing.str(atom.span).starts_with('@'));
+    if let Some(name) = name {
+        atoms[name].key = 0;
+    }
+    let mut parameters = function.arguments.iter().zip(1..).peekable();
+    for (at, atom) in atoms.iter().enumerate() {
+        let is_bracket = atoms
+            .get(at + 1)
+            .is_none_or(|next| next.slot == FUNCTION_SLOT || next.class == Class::Metadata);
+        let is_past = |slot: u16| slot < atom.slot || slot == atom.slot && is_bracket;
+        if let Some((&symbol, slot)) =
+            parameters.next_if(|&(_, slot)| atom.is_code() && is_past(slot))
+        {
+            let before = atoms[at - 1];
+            let start = before.span.end;
+            let span = if before.kind == AtomKind::Def {
+                before.span
+            } else {
+                Span { start, end: start }
+            };
+            out.slot = slot;
+            out.local(
+                AtomKind::Def,
+                out.aliases.get(&symbol).copied().unwrap_or(symbol),
+                span,
+                Class::Code,
+            );
+        }
+        if atom.kind != AtomKind::Def {
+            out.atoms.push(*atom);
+        }
+    }
+
+    // A function printed alone comes without its groups, but with a comment on what is in its own.
+    let has_unknown_group = atoms
+        .iter()
+        .any(|it| it.kind == AtomKind::Use && it.class == Class::Attributes);
+    let above = function
+        .lines
+        .start
+        .checked_sub(1)
+        .filter(|_| has_unknown_group);
+    if let Some(line) = above
+        && let Some(attributes) = listing.line(line).strip_prefix("; Function Attrs: ")
+    {
+        let mut start = listing.line_span(line).end as usize - attributes.len();
+        for word in attributes.split(' ') {
+            out.overall(
+                key::of_text(word),
+                Span::new(start, start + word.len()),
+                Class::Attributes,
+            );
+            start += word.len() + 1;
+        }
+    }
+    tokens[..used]
+        .last()
+        .map_or(Span::default(), |token| token.span)
+}
+
+/// A global variable, a function's declaration, or a setting of the module.
+pub fn declaration(out: &mut Writer, tokens: &[Token]) {
+    let Some(first) = tokens.first() else { return };
+    let class = match (first.class, out.text(first)) {
+        (Lexeme::Global, _) => {
+            spell(out, &tokens[1..], Context::Global);
+            return;
+        }
+        (Lexeme::Metadata, _) => Class::Metadata,
+        (_, "module") => Class::Code,
+        _ => Class::Attributes,
+    };
+    let is_function = out.text(first) == "declare";
+    spell(
+        out,
+        tokens,
+        if is_function {
+            Context::Call
+        } else {
+            Context::Node
+        },
+    );
+    respell_intrinsic(out, callee(out, tokens));
+    // Whatever a declaration's type means for the code shows in the calls.
+    out.atoms
+        .retain(|atom| !out.scope.listing.str(atom.span).starts_with('%') || !is_function);
+    for atom in out.atoms.iter_mut().filter(|atom| atom.is_code()) {
+        atom.class = class;
+    }
+}
+
+/// What follows the `=` of a type or a metadata node.
+pub fn node(out: &mut Writer, tokens: &[Token]) {
+    // Every debug location leads to the compile unit, which names the compiler's version.
+    let producer = tokens
+        .iter()
+        .position(|token| out.text(token) == "producer");
+    let (before, after) = tokens.split_at(producer.unwrap_or(tokens.len()));
+    spell(out, before, Context::Node);
+    spell(out, after.get(3..).unwrap_or_default(), Context::Node);
+}
+
+/// A line of a function that the listing could make nothing of.
+pub fn stray(out: &mut Writer, tokens: &[Token], line: usize) {
+    if !matches!(out.text(&tokens[0]), "{" | "}" | "uselistorder") {
+        spell(out, tokens, Context::Node);
+        out.close(Role::Note(Class::Code), line as u32, PLAIN);
+    }
+}
+
+/// The tokens from a line on, until its brackets are closed; none of them a comment.
+pub fn tokens_of_declaration(listing: &Listing, first_line: usize) -> Vec<Token> {
+    let (mut tokens, mut depth) = (Vec::new(), 0);
+    for line in first_line..listing.line_count() {
+        let more = listing.tokens(line);
+        // A bracket that is never closed must not swallow the rest of the module.
+        let starts_afresh = more
+            .get(1)
+            .is_some_and(|token| listing.str(token.span) == "=")
+            || matches!(
+                more.first().map(|it| listing.str(it.span)),
+                Some("define" | "declare" | "attributes")
+            );
+        if line > first_line && starts_afresh {
+            break;
+        }
+        for token in more
+            .into_iter()
+            .filter(|token| token.class != Lexeme::Comment)
+        {
+            depth += match listing.str(token.span) {
+                "(" | "[" | "{" => 1,
+                ")" | "]" | "}" => -1,
+                _ => 0,
+            };
+            tokens.push(token);
+        }
+        if depth <= 0 {
+            break;
+        }
+    }
+    tokens
+}
+
+/// With typed pointers, a cast or a `getelementptr` of all zeros names an address anew.
+pub fn pointer_aliases(scope: &Scope, id: FunctionId) -> FxHashMap<SymbolId, SymbolId> {
+    let listing = scope.listing;
+    let mut aliases = FxHashMap::default();
+    if !scope.erases_pointees {
+        return aliases;
+    }
+    for instruction in &listing.instructions[listing[id].instructions.range()] {
+        let opcode = listing.str(instruction.opcode);
+        if !matches!(opcode, "bitcast" | "getelementptr") {
+            continue;
+        }
+        let mentions = listing.mentions(instruction).iter().skip(1);
+        let mut values = mentions.filter(|it| {
+            matches!(
+                listing[it.symbol].kind,
+                SymbolKind::Value | SymbolKind::Global
+            )
+        });
+        let (Some(result), Some(source), None) = (instruction.result, values.next(), values.next())
+        else {
+            continue;
+        };
+        let rest = &listing.text()[source.span.end as usize..instruction.span.end as usize];
+        let mut parts = rest.split(", !").next().unwrap_or(rest).split(',');
+        let keeps_address = match opcode {
+            "bitcast" => rest.strip_prefix(" to ").is_some_and(|to| {
+                to.starts_with("ptr") || to.split(", !").next().is_some_and(|it| it.ends_with('*'))
+            }),
+            _ => parts.next() == Some("") && parts.all(|index| index.ends_with(" 0")),
+        };
+        if keeps_address && result != source.symbol {
+            aliases.insert(result, source.symbol);
+        }
+    }
+    // Follows chains by doubling, which also ends on the cycles that dead code may hold.
+    for _ in 0..=aliases.len().max(1).ilog2() {
+        let farther = |(&from, to)| (from, *aliases.get(to).unwrap_or(to));
+        aliases = aliases.iter().map(farther).collect();
+    }
+    aliases
+}
