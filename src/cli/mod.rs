@@ -1,6 +1,7 @@
 //! The command line. Each command asks a job for plain data, and prints it as text or JSON Lines.
 
 mod compile;
+mod diff;
 mod place;
 mod print;
 mod show;
@@ -46,6 +47,7 @@ enum Command {
     Compile(compile::Args),
     Steps(steps::Args),
     Show(show::Args),
+    Diff(diff::Args),
     Toolchains(toolchains::Toolchains),
     Pipeline(toolchains::Pipelines),
 }
@@ -97,6 +99,7 @@ fn run(cli: Cli) -> Result<Status> {
         Some(Command::Compile(args)) => compile::run(&args, json),
         Some(Command::Steps(args)) => steps::run(&args, json),
         Some(Command::Show(args)) => show::run(&args, json),
+        Some(Command::Diff(args)) => diff::run(&args, json),
         Some(Command::Toolchains(_)) => toolchains::list(json),
         Some(Command::Pipeline(args)) => toolchains::pipeline(&args),
         None => workbench::run(&cli.files, &cli.options),

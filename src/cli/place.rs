@@ -38,7 +38,7 @@ pub struct Found {
 
 /// The error when a compile failed before the step asked for: a finding, not bad usage.
 #[derive(Debug)]
-pub struct CompileFailed(String);
+pub struct CompileFailed(pub String);
 
 impl fmt::Display for CompileFailed {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

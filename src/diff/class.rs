@@ -1,7 +1,7 @@
 //! The classes of difference, and sets of them. Every difference has a class, so that hiding
 //! noise is a choice of the reader and never a loss in the comparison.
 
-use std::ops::{BitOr, BitOrAssign};
+use std::ops::{BitOr, BitOrAssign, Not};
 
 use strum::{Display, EnumCount, EnumIter, IntoEnumIterator};
 
@@ -52,6 +52,10 @@ impl Classes {
         Self(self.0 & !(1 << class as u8))
     }
 
+    pub const fn within(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
     pub const fn toggled(self, class: Class) -> Self {
         Self(self.0 ^ (1 << class as u8))
     }
@@ -91,5 +95,13 @@ impl<T: Into<Classes>> BitOr<T> for Classes {
 impl<T: Into<Classes>> BitOrAssign<T> for Classes {
     fn bitor_assign(&mut self, other: T) {
         *self = *self | other;
+    }
+}
+
+impl Not for Classes {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self(Self::ALL.0 & !self.0)
     }
 }

@@ -13,13 +13,16 @@ mod globals;
 mod gloss;
 mod key;
 mod pair;
+pub mod parting;
 #[cfg(test)]
 mod properties;
 mod read;
 mod rows;
 mod sections;
 mod sequence;
+pub mod sides;
 mod stubs;
+pub mod summary;
 mod tally;
 #[cfg(test)]
 mod tests;

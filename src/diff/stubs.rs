@@ -7,7 +7,7 @@ use super::globals::Global;
 use super::key::{self, Key};
 use crate::listing::{FunctionId, Language, Listing, Role, SymbolId, SymbolKind};
 
-const PREFIX: &str = "__clang_ocl_kern_imp_";
+pub const PREFIX: &str = "__clang_ocl_kern_imp_";
 
 /// Where `other` has no such function, gives a kernel that only calls its code that code, and
 /// drops the copy that an inlined kernel leaves behind. Returns keys for the names that went.

@@ -1,0 +1,308 @@
+//! `phiscope diff --part`: where two compiles part.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clap::builder::styling::Style;
+use serde_json::json;
+
+use super::pairs::{Pair, say_notes};
+use super::table::{self, Cell};
+use super::{Args, FAINT, Look, NOTICE, SIDES, STRONG, lines};
+use crate::cli::place::CompileFailed;
+use crate::cli::{Status, print};
+use crate::diff::parting::{Ladder, Parting, Rung, Verdict};
+use crate::diff::{Class, Classes, Diff, sides};
+use crate::failure::worst;
+use crate::step::Stage;
+use crate::trace::{Trace, Watch};
+use crate::worker::Cancel;
+
+struct Climb {
+    ladder: Ladder,
+    verdicts: Vec<Verdict>,
+    parting: Parting,
+    /// The rung from which they differ in the class code, which is mostly what is looked for.
+    in_code: Option<usize>,
+}
+
+pub fn run(
+    out: &mut impl Write,
+    pair: &Pair,
+    args: &Args,
+    look: &Look,
+    json: bool,
+) -> Result<Status> {
+    let cancel = Cancel::new();
+    let variants = pair.variants(args, Stage::Asm)?;
+    let labels = sides::labels(variants.each_ref());
+    let traces = variants.map(|variant| Trace::start(variant.into(), Watch::ALL));
+    say_notes(traces.iter());
+    let mut failed = false;
+    for (trace, label) in traces.iter().zip(&labels) {
+        trace.wait(&cancel)?;
+        if let Some(failure) = worst(&trace.index().failures) {
+            if failure.stage <= Stage::Ir {
+                return Err(CompileFailed(format!("{label}: {failure}")).into());
+            }
+            print::say(format_args!("{label}: {failure}"));
+            failed = true;
+        }
+    }
+
+    let traces = traces.each_ref();
+    let mut climbs = Vec::new();
+    for function in functions(traces, args)? {
+        let climb = climb(traces, &function, look.shown, &cancel);
+        climbs.push(climb.with_context(|| format!("while following {function}"))?);
+    }
+    match &climbs[..] {
+        _ if json => {
+            for climb in climbs.iter().filter(|it| it.parting.first.is_some()) {
+                print::json(out, &object(climb))?;
+            }
+        }
+        [climb] => in_full(out, climb, traces, &labels, args, look)?,
+        _ => {
+            let titles = [
+                "function",
+                "first differs after",
+                "differs for good after",
+                "in the class code, after",
+            ];
+            let mut rows = vec![Vec::from_iter(
+                titles.map(|title| (title.to_owned(), STRONG)),
+            )];
+            for Climb {
+                ladder,
+                parting,
+                in_code,
+                ..
+            } in &climbs
+            {
+                let place = |at: Option<usize>| {
+                    at.map_or(("never".into(), FAINT), |at| {
+                        (place(&ladder.rungs[at]), Style::new())
+                    })
+                };
+                rows.push(vec![
+                    (ladder.function.to_string(), Style::new()),
+                    place(parting.first),
+                    place(parting.lasting),
+                    place(*in_code),
+                ]);
+            }
+            table::aligned(out, &rows, look)?;
+            writeln!(
+                out,
+                "\nSteps are numbered in {}, then in {}. --function shows one function's passes side by side.",
+                labels[0], labels[1]
+            )?;
+        }
+    }
+    Ok(Status::finding_if(
+        failed || climbs.iter().any(|it| it.parting.lasting.is_some()),
+    ))
+}
+
+/// The one asked for; else those in which a compile failed; else the kernels; else all.
+fn functions(traces: [&Trace; 2], args: &Args) -> Result<Vec<Arc<str>>> {
+    let [a, b] = traces.map(Trace::index);
+    if let Some(name) = &args.function {
+        a.check_function(name).or_else(|_| b.check_function(name))?;
+        return Ok(vec![name.as_str().into()]);
+    }
+    let failed = [&a, &b]
+        .into_iter()
+        .filter_map(|index| worst(&index.failures)?.function.clone());
+    let shared = || {
+        b.functions
+            .iter()
+            .filter(|it| a.function(&it.name).is_some())
+    };
+    let choices: [Vec<Arc<str>>; 3] = [
+        failed
+            .filter(|name| shared().any(|it| it.name == *name))
+            .collect(),
+        shared()
+            .filter(|it| it.kernel)
+            .map(|it| it.name.clone())
+            .collect(),
+        shared().map(|it| it.name.clone()).collect(),
+    ];
+    let mut names = choices
+        .into_iter()
+        .find(|names| !names.is_empty())
+        .context("the two sides have no function in common")?;
+    names.dedup();
+    Ok(names)
+}
+
+/// Code that still differs when the middle end is done has parted; the back end is not followed.
+fn climb(traces: [&Trace; 2], function: &str, shown: Classes, cancel: &Cancel) -> Result<Climb> {
+    let ladder = Ladder::new(traces, function);
+    let back_end = ladder
+        .rungs
+        .partition_point(|rung| rung.run().stage <= Stage::Opt);
+    let mut verdicts = Vec::new();
+    ladder.climb(traces, cancel, |verdict| {
+        verdicts.push(verdict);
+        verdicts.len() != back_end
+            || verdict.differs(shown.within(Class::Code.into())) != Some(true)
+    })?;
+    Ok(Climb {
+        parting: Parting::of(&verdicts, shown),
+        in_code: Parting::of(&verdicts, shown.within(Class::Code.into())).lasting,
+        ladder,
+        verdicts,
+    })
+}
+
+/// `instcombine (steps 21, 30)`
+fn place(rung: &Rung) -> String {
+    let [a, b] = rung
+        .runs
+        .each_ref()
+        .map(|run| run.as_ref().map_or("-".into(), |run| run.step.to_string()));
+    format!("{} (steps {a}, {b})", rung.run().pass.name)
+}
+
+fn object(climb: &Climb) -> serde_json::Value {
+    let point = |at: usize| {
+        let rung = &climb.ladder.rungs[at];
+        json!({
+            "stage": rung.run().stage,
+            "pass": rung.run().pass.name,
+            "steps": rung.runs.each_ref().map(|run| Some(run.as_ref()?.step)),
+            "presence": rung.presence.to_string(),
+        })
+    };
+    json!({
+        "function": climb.ladder.function,
+        "first": climb.parting.first.map(point),
+        "lasting": climb.parting.lasting.map(point),
+        "code": climb.in_code.map(point),
+    })
+}
+
+fn in_full(
+    out: &mut impl Write,
+    climb: &Climb,
+    traces: [&Trace; 2],
+    labels: &[String; 2],
+    args: &Args,
+    look: &Look,
+) -> Result<()> {
+    let (
+        Climb {
+            ladder,
+            verdicts,
+            parting,
+            ..
+        },
+        in_code,
+    ) = (climb, climb.in_code);
+    let mut rows = vec![Vec::from_iter(
+        ["", &labels[0], "", "", &labels[1], "the code afterwards"]
+            .map(|it| (it.to_owned(), STRONG)),
+    )];
+    let mut quiet = 0;
+    for (at, rung) in ladder.rungs.iter().enumerate() {
+        let verdict = verdicts.get(at).copied();
+        let is_news =
+            verdict.is_some() && verdict != at.checked_sub(1).map(|before| verdicts[before]);
+        let died = rung.runs.iter().flatten().any(|run| run.died);
+        if !(died || is_news || verdict.is_some() && rung.matters()) {
+            quiet += 1;
+            continue;
+        }
+        let mut row = cells(rung, 0);
+        row.push((rung.presence.sign().into(), NOTICE));
+        row.extend(cells(rung, 1));
+        row.push(match verdict.filter(|_| is_news) {
+            Some(Verdict::Compared(tally)) if tally.classes().intersects(look.shown) => {
+                (tally.by_class(look.shown), NOTICE)
+            }
+            Some(Verdict::Compared(_)) => ("same".into(), SIDES[1]),
+            Some(Verdict::Incomparable) => ("not comparable".into(), FAINT),
+            None => Cell::default(),
+        });
+        rows.push(row);
+    }
+    if !args.summary {
+        table::aligned(out, &rows, look)?;
+        let legend = format!(
+            "* changed the code, ! died, + added, - removed, ~ moved; {quiet} more steps are left out\n"
+        );
+        writeln!(out, "{}", look.paint(FAINT, &legend))?;
+    }
+
+    let name = &ladder.function;
+    let at = |rung: usize| place(&ladder.rungs[rung]);
+    let mut answer = match (parting.first, parting.lasting) {
+        (None, _) => format!("{name} is the same after every step that both compiles got through."),
+        (Some(first), None) => format!(
+            "{name} first differs after {}, but is the same again in the end.",
+            at(first)
+        ),
+        (Some(first), Some(lasting)) if first == lasting => {
+            format!("{name} parts after {}.", at(first))
+        }
+        (Some(first), Some(lasting)) => format!(
+            "{name} first differs after {}, and parts for good after {}.",
+            at(first),
+            at(lasting)
+        ),
+    };
+
+    if parting.lasting.is_some() && in_code != parting.lasting {
+        answer += &in_code.map_or(" The difference is not of the class code.".into(), |rung| {
+            format!(" In the class code, it parts after {}.", at(rung))
+        });
+    }
+    if parting
+        .first
+        .is_some_and(|first| ladder.rungs[first].run().stage == Stage::Ir)
+        && !args.same_ir
+    {
+        answer += "\nThe front ends or libraries already differ; --same-ir takes them out of the picture.";
+    }
+    writeln!(out, "{}", look.paint(STRONG, &answer))?;
+
+    if let Some(rung) = in_code
+        .or(parting.lasting)
+        .or(parting.first)
+        .filter(|_| !args.summary)
+    {
+        let [a, b] = ladder.listings(traces, rung, &Cancel::new())?;
+        let title = format!("{name} after {}", ladder.rungs[rung].run().pass.name);
+        for section in Diff::new(&a, &b)
+            .sections
+            .iter()
+            .filter(|it| it.differs(look.shown))
+        {
+            write!(
+                out,
+                "{}",
+                lines::of_rows(&section.rows, [&a, &b], &title, true, look)
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn cells(rung: &Rung, side: usize) -> Vec<Cell> {
+    let Some(run) = &rung.runs[side] else {
+        return vec![Cell::default(); 2];
+    };
+    let (mark, style) = match (run.died, run.changed) {
+        (true, _) => (" !", SIDES[0].bold()),
+        (_, true) => (" *", Style::new()),
+        _ => ("", FAINT),
+    };
+    vec![
+        (run.step.to_string(), FAINT),
+        (format!("{}{mark}", run.pass.name), style),
+    ]
+}
