@@ -65,6 +65,11 @@ pub struct Pass {
 }
 
 impl Pass {
+    /// Whether a pass that LLVM registers as an analysis is one: computing liveness sets operands' flags.
+    pub fn is_true_analysis(name: &str) -> bool {
+        !["livevars", "liveintervals"].contains(&name)
+    }
+
     /// Work outside LLVM's pass managers: `preprocess`, `frontend` or `link`.
     pub fn named(name: &str) -> Arc<Self> {
         Arc::new(Self {

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
     pub triple: String,
+    /// The code itself states the triple. The tools then take it as it is spelled, while they
+    /// fill in the gaps of one that they are told.
+    pub stated: bool,
     /// Empty for none.
     pub cpu: String,
     /// As `-mattr` takes them.

@@ -169,8 +169,7 @@ pub fn libclang_arguments(variant: &Variant, cancel: &Cancel) -> Result<Vec<Stri
         Program::new([clang, "-print-resource-dir".into()]).run(Limits::QUERY, cancel)?;
     let resources = String::from_utf8_lossy(&asked.console).trim().to_owned();
     let mut words = vec![
-        "-resource-dir".into(),
-        resources,
+        format!("-isystem{resources}/include"),
         "-ferror-limit=200".into(),
     ];
     if variant.pipeline.frontend.cc1 {

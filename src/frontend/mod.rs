@@ -10,6 +10,7 @@ use regex::Regex;
 
 use crate::failure::{Diagnostic, Failure, Severity, stack};
 use crate::llvm::protocol::{Code, Parse};
+use crate::nearest::suggest;
 use crate::step::Stage;
 use crate::variant::Variant;
 use crate::worker::{Cancel, Exit, Program, Server};
@@ -23,6 +24,11 @@ pub struct Built {
     /// As clang printed it.
     pub log: String,
 }
+
+/// Those of the OpenCL specification.
+const BUILD_OPTIONS: &str = "-D -I -w -Werror -g -cl-std=CL1.2 -cl-single-precision-constant -cl-denorms-are-zero -cl-opt-disable \
+    -cl-fp32-correctly-rounded-divide-sqrt -cl-mad-enable -cl-no-signed-zeros -cl-unsafe-math-optimizations -cl-finite-math-only \
+    -cl-fast-relaxed-math -cl-uniform-work-group-size -cl-kernel-arg-info -cl-strict-aliasing";
 
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m)^(?<place>.+:\d+:\d+: )?(?:\S*clang\S*: )?(?:fatal )?error: (?<what>.*)")
@@ -90,8 +96,15 @@ pub fn run(variant: &Variant, action: Action, cancel: &Cancel) -> Result<Built> 
         let cause = ERROR.captures(&log).map_or(log.trim(), |error| {
             error.name("what").map_or("", |what| what.as_str())
         });
+        // clang offers an option only when one letter is wrong.
+        let unknown = cause
+            .strip_prefix("unknown argument: '")
+            .map(|rest| rest.trim_end_matches('\''));
+        let nearest = unknown
+            .map(|option| suggest(option, BUILD_OPTIONS.split(' ')))
+            .unwrap_or_default();
         bail!(
-            "clang {} refuses to build {}: {cause}",
+            "clang {} refuses to build {}: {cause}{nearest}",
             variant.toolchain.major,
             variant.input.name()
         );
@@ -144,6 +157,12 @@ pub fn diagnostics(variant: &Variant, cancel: &Cancel) -> Result<Vec<Diagnostic>
         .context("libclang crashed")?
         .map_err(anyhow::Error::msg)?;
     // What has no place is about libclang's own options.
+    if let Some(error) = all
+        .iter()
+        .find(|diagnostic| diagnostic.location.is_none() && diagnostic.severity == Severity::Error)
+    {
+        bail!("libclang gives no fix-its: {}", error.message);
+    }
     Ok(all
         .into_iter()
         .filter(|diagnostic| diagnostic.location.is_some() && diagnostic.severity > Severity::Note)

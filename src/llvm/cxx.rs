@@ -14,6 +14,7 @@ use llvm_sys::target_machine::LLVMTargetMachineRef;
 use super::api::{Symbol, bytes, c, c_string, find};
 use super::ir::Value;
 use super::stderr;
+use crate::step::Pass;
 
 type Object = *const c_void;
 
@@ -89,6 +90,31 @@ struct StringRef(*const c_char, usize);
 impl StringRef {
     fn text(self) -> String {
         String::from_utf8_lossy(bytes(self.0, self.1)).into_owned()
+    }
+}
+
+/// Registers the legacy passes, as `llc` does; without this, some have no command-line name.
+pub(super) fn register_passes() {
+    let Some(registry) = find("_ZN4llvm12PassRegistry15getPassRegistryEv") else {
+        return;
+    };
+    for group in [
+        "Core",
+        "CodeGen",
+        "ScalarOpts",
+        "Vectorization",
+        "TransformUtils",
+        "GlobalISel",
+    ] {
+        let name = format!("initialize{group}");
+        if let Some(register) = find(&format!("_ZN4llvm{}{name}ERNS_12PassRegistryE", name.len())) {
+            // SAFETY: the types are the mangled names'.
+            unsafe {
+                let registry =
+                    std::mem::transmute::<*mut c_void, extern "C" fn() -> Object>(registry)();
+                std::mem::transmute::<*mut c_void, extern "C" fn(Object)>(register)(registry);
+            }
+        }
     }
 }
 
@@ -191,7 +217,8 @@ unsafe fn describe(pass: Object) -> PassFacts {
         PassFacts {
             title,
             name: info.map(|info| info.name.text()),
-            analysis: info.is_some_and(|info| info.analysis),
+            analysis: info
+                .is_some_and(|info| info.analysis && Pass::is_true_analysis(&info.name.text())),
             machine: (12..20).any(|slot| word(table, slot) == RUN_MACHINE_PASS.address()),
         }
     }

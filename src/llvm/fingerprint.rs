@@ -16,13 +16,22 @@ use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use super::api::{borrowed, c, has};
 use super::cxx;
 use super::ir::{Module, Value, chain};
-use crate::step::Change;
+use super::part::{self, Blocks};
+use crate::step::{Change, Scope};
 
 struct Known {
     function: Value,
     header: u64,
     body: u64,
     size: u32,
+}
+
+/// A loop or region as it was before the step that is running.
+struct Part {
+    function: Value,
+    scope: Scope,
+    blocks: Blocks,
+    hash: u64,
 }
 
 /// The module as it was last seen.
@@ -32,6 +41,9 @@ pub(super) struct Fingerprints {
     /// Everything but the functions' own text.
     rest: u64,
     ends: [usize; 2],
+    part: Option<Part>,
+    /// A function that has changed in parts since it was last hashed whole.
+    stale: Option<Value>,
     /// What has changed since the last [`Self::take`].
     changes: Vec<Change>,
     changed: bool,
@@ -44,6 +56,8 @@ impl Fingerprints {
             functions: FxHashMap::default(),
             rest: 0,
             ends: [0; 2],
+            part: None,
+            stale: None,
             changes: Vec::new(),
             changed: false,
         };
@@ -68,7 +82,48 @@ impl Fingerprints {
         )
     }
 
+    /// Before a step, on one function or on none.
+    pub fn prepare(&mut self, function: Option<Value>, scope: &Scope) {
+        if self
+            .part
+            .as_ref()
+            .is_some_and(|part| (Some(part.function), &part.scope) == (function, scope))
+        {
+            return;
+        }
+        self.part = function.and_then(|function| {
+            let blocks = part::blocks(function, scope)?;
+            Some(Part {
+                function,
+                scope: scope.clone(),
+                hash: hash_body(function, Some(&blocks)).0,
+                blocks,
+            })
+        });
+        let continues = self.part.as_ref().map(|part| part.function);
+        if let Some(stale) = self.stale.take_if(|stale| Some(*stale) != continues) {
+            self.look_at(stale);
+            self.take();
+        }
+    }
+
+    /// For a pass on one function, or on a part of it.
+    pub fn look_within(&mut self, function: Value) {
+        match &self.part {
+            None => self.look_at(function),
+            Some(part) if hash_body(function, Some(&part.blocks)).0 == part.hash => {}
+            Some(_) => {
+                (self.part, self.stale, self.changed) = (None, Some(function), true);
+                self.changes.push(Change {
+                    function: function.name().into(),
+                    size: None,
+                });
+            }
+        }
+    }
+
     pub fn look_at_module(&mut self) {
+        self.stale = None;
         self.module
             .functions()
             .for_each(|function| self.look_at(function));
@@ -92,7 +147,7 @@ impl Fingerprints {
                 .filter(|other| callers.contains(other))
                 .for_each(|caller| self.look_at(caller));
         }
-        if self.changed {
+        if self.changed || self.module.functions().count() != self.functions.len() {
             self.look_for_deletions();
         }
     }
@@ -110,8 +165,8 @@ impl Fingerprints {
         }
     }
 
-    pub fn look_at(&mut self, function: Value) {
-        let (body, size) = hash_body(function);
+    fn look_at(&mut self, function: Value) {
+        let (body, size) = hash_body(function, None);
         let now = Known {
             function,
             header: hash_header(function),
@@ -217,8 +272,8 @@ fn hash_header(function: Value) -> u64 {
     hasher.finish()
 }
 
-/// The hash, and the number of instructions.
-fn hash_body(function: Value) -> (u64, u32) {
+/// The hash of the list of blocks and of the instructions in `only` or in all, and how many those are.
+fn hash_body(function: Value, only: Option<&Blocks>) -> (u64, u32) {
     const CALL: u32 = LLVMCall as u32;
     const INVOKE: u32 = LLVMInvoke as u32;
     const PHI: u32 = LLVMPHI as u32;
@@ -232,6 +287,11 @@ fn hash_body(function: Value) -> (u64, u32) {
     let mut attributes = Vec::new();
     for block in function.blocks() {
         block.hash(hasher);
+        if only.is_some_and(|blocks| !blocks.contains(&block)) {
+            continue;
+        }
+        // Their order is printed.
+        block.value().users().for_each(|branch| branch.hash(hasher));
         for instruction in block.instructions() {
             size += 1;
             let raw = instruction.0;

@@ -260,6 +260,30 @@ impl Block {
         .map(Value)
     }
 
+    pub fn value(self) -> Value {
+        Value(c!(LLVMBasicBlockAsValue(self.0)))
+    }
+
+    pub fn terminator(self) -> Option<Value> {
+        Value::present(c!(LLVMGetBasicBlockTerminator(self.0)))
+    }
+
+    pub fn successors(self) -> impl Iterator<Item = Block> {
+        let targets = |branch: Value| {
+            (0..c!(LLVMGetNumSuccessors(branch.0)))
+                .map(move |index| Block(c!(LLVMGetSuccessor(branch.0, index))))
+        };
+        self.terminator().into_iter().flat_map(targets)
+    }
+
+    /// Once for each edge.
+    pub fn predecessors(self) -> impl Iterator<Item = Block> {
+        self.value()
+            .users()
+            .filter(|user| user.is_instruction())
+            .map(Value::block)
+    }
+
     pub fn function(self) -> Value {
         Value(c!(LLVMGetBasicBlockParent(self.0)))
     }

@@ -74,10 +74,10 @@ pub(super) struct Machine(pub LLVMTargetMachineRef);
 
 impl Machine {
     pub fn new(target: &Target, level: Level) -> Result<Self, String> {
-        // The tools fill in what a short triple leaves out.
-        let triple = c_string(&owned(c!(LLVMNormalizeTargetTriple(
-            c_string(&target.triple).as_ptr()
-        ))));
+        let mut triple = c_string(&target.triple);
+        if !target.stated {
+            triple = c_string(&owned(c!(LLVMNormalizeTargetTriple(triple.as_ptr()))));
+        }
         let (mut backend, mut message) = (null_mut(), null_mut());
         let mut unknown = || {
             c!(LLVMGetTargetFromTriple(

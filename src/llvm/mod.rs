@@ -11,6 +11,7 @@ mod ir;
 mod libclang;
 pub mod log;
 mod machine;
+mod part;
 pub mod protocol;
 mod stderr;
 mod task;
@@ -56,6 +57,7 @@ fn load(path: &Path) -> Result<(), String> {
         return Err(format!("{} does not export {symbol}", path.display()));
     }
     machine::register_gpu_backends();
+    cxx::register_passes();
     crash::install();
     Ok(())
 }
@@ -70,7 +72,7 @@ fn answer(request: Request) -> Result<(), String> {
             let target = Target {
                 triple,
                 cpu: "help".into(),
-                features: String::new(),
+                ..Target::default()
             };
             let mut made = Ok(());
             let help =

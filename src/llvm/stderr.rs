@@ -20,17 +20,32 @@ thread_local! {
 /// As for `write(2)`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn write(descriptor: c_int, data: *const c_void, length: usize) -> isize {
-    if descriptor != libc::STDERR_FILENO || length == 0 || !DIVERTED.load(Ordering::Relaxed) {
-        // SAFETY: the caller's arguments go through unchanged.
-        return unsafe { libc::syscall(libc::SYS_write, descriptor, data, length) } as isize;
+    if descriptor == libc::STDERR_FILENO && length > 0 && DIVERTED.load(Ordering::Relaxed) {
+        // SAFETY: the caller vouches for `length` bytes.
+        let data = unsafe { std::slice::from_raw_parts(data.cast::<u8>(), length) };
+        if keep(data) {
+            if data.ends_with(b"\n") {
+                deliver();
+            }
+            return length as isize;
+        }
+        release();
     }
-    // SAFETY: the caller vouches for `length` bytes.
-    let data = unsafe { std::slice::from_raw_parts(data.cast::<u8>(), length) };
-    PENDING.with_borrow_mut(|pending| pending.extend_from_slice(data));
-    if data.ends_with(b"\n") {
-        deliver();
-    }
-    length as isize
+    // SAFETY: the caller's arguments go through unchanged.
+    unsafe { libc::syscall(libc::SYS_write, descriptor, data, length) as isize }
+}
+
+/// False once memory has run out: the news of that must get out without needing more.
+fn keep(data: &[u8]) -> bool {
+    let starved = data.starts_with(b"LLVM ERROR: out of memory")
+        || data.starts_with(b"memory allocation of ");
+    !starved
+        && PENDING.with_borrow_mut(|pending| {
+            pending
+                .try_reserve(data.len())
+                .map(|()| pending.extend_from_slice(data))
+                .is_ok()
+        })
 }
 
 fn deliver() {

@@ -71,7 +71,9 @@ impl Task {
 
     pub fn before(&mut self, live: Live, step: &Open) {
         match self {
-            Self::Follow { .. } => {}
+            Self::Follow {
+                fingerprints: None, ..
+            } => {}
             Self::Take { what, moments } => take(live, what, moments, Moment::before(step.index)),
             Self::Compare { steps, last } => {
                 let function = own_function(step).cloned();
@@ -85,7 +87,16 @@ impl Task {
                 }
             }
             Self::Verify { until, .. } if step.index >= *until => serve::exit(0),
-            Self::Verify { .. } => {}
+            Self::Follow {
+                fingerprints: Some(fingerprints),
+                ..
+            }
+            | Self::Verify { fingerprints, .. } => {
+                fingerprints.prepare(
+                    own_function(step).and_then(|name| live.module.function(name)),
+                    &step.scope,
+                );
+            }
         }
     }
 
@@ -199,7 +210,7 @@ fn mark(live: Live, step: &Open, fingerprints: Option<&mut Fingerprints>, wideni
         (Scope::CallGraph, Some(members)) => members
             .into_iter()
             .for_each(|member| fingerprints.look_around(member)),
-        (_, Some(own)) => fingerprints.look_at(own[0]),
+        (_, Some(own)) => fingerprints.look_within(own[0]),
         // In the back end, these passes only infer attributes, the inliner aside.
         (Scope::CallGraph, None)
             if step

@@ -144,8 +144,8 @@ impl Tracer {
             modified: false,
             since: self.started,
         };
-        self.verify_before_selection(&open);
         self.task.before(self.live, &open);
+        self.verify_before_selection(&open);
         if self.task.tells_steps() {
             serve::queue(&Event::Begin(Begun {
                 title: title.to_owned(),

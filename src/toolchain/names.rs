@@ -55,10 +55,7 @@ pub(super) fn pass(begun: &Begun, major: u32, architecture: &str, selected: bool
     });
     let title = &begun.title;
     let name = match begun.legacy {
-        true => begun
-            .name
-            .clone()
-            .or_else(|| unregistered(title, architecture, selected)),
+        true => unregistered(title, architecture, selected).or_else(|| begun.name.clone()),
         false => TABLE
             .get(&**title)
             .and_then(|names| {
@@ -81,7 +78,7 @@ pub(super) fn pass(begun: &Begun, major: u32, architecture: &str, selected: bool
     }
 }
 
-/// Older LLVMs do not register the selector and the printer; these are the names that later ones gave them.
+/// Older LLVMs do not register the printer, and give all selectors one name or none; these are the names that later ones gave them.
 fn unregistered(title: &str, architecture: &str, selected: bool) -> Option<String> {
     let backend = || {
         title

@@ -350,6 +350,7 @@ impl Driver<'_> {
             Code::ir("empty", "define void @f() {\n  ret void\n}\n"),
             false,
         );
+        compile.target.stated = false;
         compile
             .args
             .retain(|arg| !arg.trim_start_matches('-').starts_with("start-"));

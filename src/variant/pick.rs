@@ -69,6 +69,7 @@ impl Options {
             .or((own_machine && cpu == default.cpu).then_some(&default.features));
         let target = Target {
             triple: triple.unwrap_or(&default.triple).into(),
+            stated: triple.is_some() && options.triple.is_none(),
             cpu: cpu.into(),
             features: features.unwrap_or_default().into(),
         };

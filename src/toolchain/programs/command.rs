@@ -46,8 +46,13 @@ impl Toolchain {
     /// The arguments of `compile`'s program, less the input and the output.
     pub fn arguments(&self, compile: &Compile) -> Vec<String> {
         let target = &compile.target;
+        let triple = if target.stated {
+            &String::new()
+        } else {
+            &target.triple
+        };
         let flags = [
-            ("-mtriple", &target.triple),
+            ("-mtriple", triple),
             ("-mcpu", &target.cpu),
             ("-mattr", &target.features),
         ];

@@ -8,6 +8,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use crate::llvm::protocol::{Code, Compile};
+use crate::step::Pass;
 use crate::toolchain::Toolchain;
 use crate::worker::{Cancel, Limits};
 
@@ -27,13 +28,14 @@ impl Toolchain {
         if !self.is_legacy(&compile.tool) {
             return Ok(Registry::default());
         }
-        let empty = Compile {
+        let mut empty = Compile {
             code: Code {
                 mir: compile.code.mir,
                 ..Code::ir("empty", "")
             },
             ..compile.clone()
         };
+        empty.target.stated = false;
         let program = self.bare_program(
             &empty,
             &["-debug-pass=Structure".into(), "-print-after-all".into()],
@@ -108,7 +110,9 @@ fn learn(outline: &str, registry: &mut Registry) {
             .take(sure)
             .skip(printer);
         for (place, (name, title)) in pairs.enumerate() {
-            let transforms = place == 0 && printer == 1 || printed.contains(title);
+            let transforms = place == 0 && printer == 1
+                || printed.contains(title)
+                || !Pass::is_true_analysis(name);
             registry
                 .entry((*title).to_owned())
                 .or_insert(((*name).to_owned(), true))

@@ -1,0 +1,9 @@
+//! Every integration test, in one binary. They need the LLVMs that `scripts/setup.sh --tests` installs.
+
+mod bad_input;
+mod harness;
+mod source;
+mod stock;
+mod toolchains;
+mod trace;
+mod workers;

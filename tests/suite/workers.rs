@@ -1,0 +1,68 @@
+//! No worker outlives phiscope.
+
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::harness::*;
+
+/// The living processes whose environment holds `mark`, with the processor ticks that each has used.
+fn marked(mark: &str) -> Vec<u64> {
+    let ticks = |folder: std::path::PathBuf| {
+        String::from_utf8_lossy(&std::fs::read(folder.join("environ")).ok()?).find(mark)?;
+        std::fs::read_to_string(folder.join("stat"))
+            .ok()?
+            .rsplit_once(") ")?
+            .1
+            .split(' ')
+            .nth(11)?
+            .parse()
+            .ok()
+    };
+    std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| ticks(entry.path()))
+        .collect()
+}
+
+fn wait_until(what: &str, holds: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "never: {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[test]
+fn spinning_workers_and_checkpoints_die_with_phiscope() {
+    let prefix = programs_only(newest());
+    for llvm in [newest().to_string(), prefix.path().display().to_string()] {
+        for signal in [Signal::SIGINT, Signal::SIGKILL] {
+            let mark = format!("spin-{}-{signal}-{llvm}", std::process::id());
+            let mut child = Command::new(BINARY)
+                .args([
+                    "show",
+                    "tests/cases/instcombine-hang-freeze-invoke/input.ll",
+                    "--passes",
+                    "default<O2>",
+                    "--timeout",
+                    "600",
+                    "--llvm",
+                    &llvm,
+                ])
+                .env("PHISCOPE_TEST_MARK", &mark)
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap();
+            wait_until("a worker spins", || {
+                marked(&mark).iter().any(|&ticks| ticks > 30)
+            });
+            kill(Pid::from_raw(child.id() as i32), signal).unwrap();
+            child.wait().unwrap();
+            wait_until("the workers are gone", || marked(&mark).is_empty());
+        }
+    }
+}
