@@ -1,11 +1,13 @@
 //! phiscope: a terminal workbench for GPU kernels that break LLVM.
 
 pub mod analysis;
+pub mod blame;
 pub mod cli;
 pub mod diff;
 pub mod failure;
 pub mod frontend;
 pub mod input;
+pub mod inspect;
 pub mod layout;
 pub mod listing;
 pub mod llvm;

@@ -1,7 +1,11 @@
 //! The command line. Each command asks a job for plain data, and prints it as text or JSON Lines.
 
+mod blame;
+mod cfg;
 mod compile;
 mod diff;
+mod function;
+mod phis;
 mod place;
 mod print;
 mod show;
@@ -48,6 +52,9 @@ enum Command {
     Steps(steps::Args),
     Show(show::Args),
     Diff(diff::Args),
+    Cfg(cfg::Args),
+    Phis(phis::Args),
+    Blame(blame::Args),
     Toolchains(toolchains::Toolchains),
     Pipeline(toolchains::Pipelines),
 }
@@ -100,6 +107,9 @@ fn run(cli: Cli) -> Result<Status> {
         Some(Command::Steps(args)) => steps::run(&args, json),
         Some(Command::Show(args)) => show::run(&args, json),
         Some(Command::Diff(args)) => diff::run(&args, json),
+        Some(Command::Cfg(args)) => cfg::run(&args, json),
+        Some(Command::Phis(args)) => phis::run(&args, json),
+        Some(Command::Blame(args)) => blame::run(&args, json),
         Some(Command::Toolchains(_)) => toolchains::list(json),
         Some(Command::Pipeline(args)) => toolchains::pipeline(&args),
         None => workbench::run(&cli.files, &cli.options),

@@ -30,6 +30,7 @@ pub struct Place {
 }
 
 pub struct Found {
+    pub input: Arc<Input>,
     pub text: Arc<str>,
     pub point: Point,
     /// `None` if the file was only read. Its compile may still be running.
@@ -63,6 +64,7 @@ impl Place {
                     text: as_it_came(&input, function)?,
                     point: Point::Input,
                     trace: None,
+                    input,
                 });
             }
         };
@@ -94,6 +96,7 @@ impl Place {
                     text,
                     point,
                     trace: Some(trace),
+                    input,
                 })
             }
             Err(error) if error.is::<Absent>() && input.kind != Kind::Bitcode => {

@@ -8,6 +8,7 @@ use super::panes::{functions, steps};
 use super::state::{Request, State};
 use super::theme::Theme;
 use super::widgets::pager::Cursor;
+use crate::blame::Direction;
 use crate::frontend::Preprocess;
 use crate::input::Input;
 use crate::trace::{Stage, StepId};
@@ -39,6 +40,9 @@ pub fn run(command: Command, view: &str, state: &mut State) {
             state.remember();
             state.choose_function(None);
         }
+        Blame => state.blame_cursor(),
+        BlameEarlier => state.blame_pattern(Direction::Earlier),
+        BlameLater => state.blame_pattern(Direction::Later),
         Back | Forward => state.go_back(command == Forward),
         NextProblem | PreviousProblem => state.next_problem(command == NextProblem),
         GoLine => state.show(Prompt::new(

@@ -58,6 +58,11 @@ keymap! {
     "Views" in [] {
         ShowCode          ["c"]                    "Code",
         ShowDiff          ["d"]                    "Diff with the step before",
+        ShowCfg           ["F"]                    "Control-flow graph",
+        ShowPhis          ["p"]                    "PHI cycles",
+        ShowLines         ["S"]                    "Source, IR and assembly",
+        ShowRegisters     ["r"]                    "Registers and occupancy",
+        ShowChart         ["%"]                    "Size and time by step",
         ShowNotes         ["i"]                    "Notes, errors and failures",
         NextView          ["t"]                    "Next view",
         PreviousView      ["T"]                    "Previous view",
@@ -86,6 +91,33 @@ keymap! {
         PreviousChange    ["("]                    "Previous change",
         ToggleFolds       ["Z"]                    "Fold or unfold unchanged lines",
         ToggleSides       ["|"]                    "Side by side, or unified",
+    }
+    "Blame" in [] {
+        Blame             ["B"]                    "The step that introduced this",
+        BlameEarlier      ["g ["]                  "Where the search last turned",
+        BlameLater        ["g ]"]                  "Where the search next turns",
+    }
+    "CFG" in ["CFG"] {
+        ZoomIn            ["+", "="]               "Dots, names, instructions",
+        ZoomOut           ["-"]                    "Instructions, names, dots",
+        NextOverlay       ["O"]                    "Dominators, loops, divergence",
+        FoldLoop          ["Z"]                    "Fold or unfold this loop",
+        FoldLoops         ["A"]                    "Fold or unfold all loops",
+        FocusBlock        ["."]                    "Only the blocks near this one",
+        NextMarked        [")"]                    "Next changed or broken block",
+        PreviousMarked    ["("]                    "Previous such block",
+        ToggleGraphChanges ["~"]                   "Show or hide the changes",
+        ToggleMinimap     ["M"]                    "Show or hide the minimap",
+        PanLeft           ["H"]                    "Pan left",
+        PanRight          ["L"]                    "Pan right",
+        ExportGraph       ["W"]                    "Write as SVG, DOT or text",
+    }
+    "Lines" in ["Lines"] {
+        NextLit           [")"]                    "Next line from this source",
+        PreviousLit       ["("]                    "Previous line from it",
+    }
+    "Regs" in ["Regs"] {
+        GoPeak            [")"]                    "Where most registers are live",
     }
     "Preprocessor" in [] {
         ToggleComments    ["C"]                    "Keep or drop comments",

@@ -6,6 +6,7 @@
 mod background;
 mod carry;
 mod commands;
+mod derived;
 mod document;
 mod job;
 mod keymap;

@@ -3,6 +3,7 @@
 //! Commands change the place at once. The document follows when the store has it, and until then
 //! the last one stays on the screen, so nothing here ever waits.
 
+mod blame;
 pub mod functions;
 pub mod problems;
 mod showing;
@@ -80,6 +81,7 @@ pub struct State {
     pub ending: Option<Ending>,
     place: Place,
     showing: Showing,
+    blame: blame::Blame,
     /// Where the user last chose to be; each function is shown as near to it as it gets.
     landmark: Landmark,
     /// The compile has yet to reach the landmark, and the place follows it there.
@@ -125,6 +127,7 @@ impl State {
             ending: None,
             place: Place::default(),
             showing: Showing::default(),
+            blame: Default::default(),
             landmark: Landmark::Input,
             following: false,
             travelled: false,
@@ -214,7 +217,7 @@ impl State {
             self.refresh();
         }
         let arrived = self.store.receive();
-        self.catch_up() | self.settle() | grown | arrived
+        self.catch_up() | self.follow_blame() | self.settle() | grown | arrived
     }
 
     /// Reads the index again.
@@ -277,6 +280,7 @@ impl State {
     /// Stops the jobs that fetch text and check marks.
     pub fn cancel_jobs(&mut self) {
         self.store.cancel();
+        self.cancel_blame();
         self.settling.1.cancel();
         self.following = false;
     }

@@ -18,6 +18,7 @@ use crate::tui::document::Document;
 use crate::tui::job::Job;
 use crate::tui::keymap::Command;
 use crate::tui::state::State;
+use crate::tui::widgets::list::Window;
 use crate::tui::widgets::pager::Cursor;
 use crate::tui::widgets::{frame, words};
 
@@ -35,6 +36,11 @@ pub struct Code {
 }
 
 impl Code {
+    /// The lines that it last drew, for a view that draws beside or over them.
+    pub fn window(&self) -> &Window {
+        &self.reader.pager.window
+    }
+
     /// Has the source in view coloured; true if more of it is.
     fn colour(&mut self, state: &State) -> bool {
         let (job, given) = &mut self.colouring;

@@ -1,10 +1,16 @@
 //! What the main pane can show. A view is a file here and a row of [`VIEWS`]; its keys are rows of
 //! the keymap.
 
+mod cfg;
+mod chart;
 mod code;
+mod divergence;
+mod lines;
 mod names;
 mod notes;
+mod phis;
 mod reader;
+mod resources;
 mod source_problems;
 
 use crossterm::event::MouseEvent;
@@ -18,6 +24,11 @@ use super::state::State;
 /// The views, in the order of their tabs; the first is the one to come back to.
 pub const VIEWS: &[Entry] = &[
     Entry::of::<code::Code>("Code", Command::ShowCode, Frame::Step),
+    Entry::of::<cfg::Cfg>("CFG", Command::ShowCfg, Frame::Step),
+    Entry::of::<phis::Phis>("PHIs", Command::ShowPhis, Frame::Step),
+    Entry::of::<lines::Lines>("Lines", Command::ShowLines, Frame::Step),
+    Entry::of::<resources::Registers>("Regs", Command::ShowRegisters, Frame::Step),
+    Entry::of::<chart::Chart>("Chart", Command::ShowChart, Frame::Step),
     Entry::of::<notes::Notes>("Notes", Command::ShowNotes, Frame::Whole),
 ];
 

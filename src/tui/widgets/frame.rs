@@ -106,6 +106,13 @@ pub fn rule(area: Rect, buffer: &mut Buffer, title: Line, theme: &Theme) {
     }
 }
 
+/// Cuts a column off the left of `area`, and draws a line down it.
+pub fn divide(area: &mut Rect, buffer: &mut Buffer, theme: &Theme) {
+    for at in take_left(area, 1).positions() {
+        buffer[at].set_symbol("│").set_style(theme.border);
+    }
+}
+
 /// A sentence in the middle of an area that has nothing else to show.
 pub fn notice(mut area: Rect, buffer: &mut Buffer, text: &str, style: Style) {
     let lines = words::wrap(text, usize::from(area.width.saturating_sub(4)).min(76));

@@ -2,6 +2,7 @@
 
 pub mod field;
 pub mod frame;
+pub mod graph;
 pub mod line;
 pub mod list;
 pub mod pager;

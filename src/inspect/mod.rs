@@ -1,0 +1,3 @@
+//! Facts about the code at a step that take another run of LLVM to learn.
+
+pub mod divergence;
