@@ -17,6 +17,8 @@ pub struct Entry {
     /// Whether it differs in a class that is shown.
     pub differs: bool,
     pub tally: Tally,
+    /// How many of its instructions differ in the class code.
+    pub substance: usize,
     pub instructions: [Option<u64>; 2],
     pub blocks: [Option<u64>; 2],
     pub resources: [Option<Resources>; 2],
@@ -48,6 +50,7 @@ pub fn entries(
             names: section.names.clone(),
             differs: section.differs(shown),
             tally: Tally::of(&section.rows, shown),
+            substance: Tally::of(&section.rows, shown.within(Class::Code.into())).instructions(),
             instructions: functions.map(|it| Some(it?.instructions.len() as u64)),
             blocks: functions.map(|it| Some(it?.blocks.len() as u64)),
             resources: [0, 1].map(|side| usage[side].get(section.names[side].as_ref()?).cloned()),
@@ -125,13 +128,9 @@ impl Entry {
             || self.subject == Subject::Function && self.names[0] != self.names[1]
     }
 
-    /// Sorts the largest change first.
+    /// Sorts the largest change first. A thousand new flags are less of one than a new instruction.
     pub fn rank(&self) -> Reverse<(usize, usize, bool)> {
-        Reverse((
-            self.tally.instructions(),
-            self.tally.lines(Class::Code),
-            self.differs,
-        ))
+        Reverse((self.substance, self.tally.instructions(), self.differs))
     }
 }
 

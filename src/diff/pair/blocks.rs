@@ -18,16 +18,20 @@ use crate::diff::sequence::unique;
 /// The score of equal content, and of a neighbourhood that agrees in full.
 const FULL: u32 = 1000;
 /// Below this, two blocks are better shown as one removed and one added.
-const ENOUGH: u32 = 330;
+const ENOUGH: u32 = 400;
+/// A guess between twins waits for all that scores more than this, which may tell them apart.
+const GUESS: u32 = 800;
 /// Of a block with many neighbours, only so many are consulted, or tried against each other.
 const NEIGHBOURS: usize = 12;
 
 struct Side<'a> {
     flow: &'a Flow<'a>,
     predecessors: Vec<Vec<u32>>,
-    /// For each block, sorted: keys of its statements at three levels of detail.
+    /// For each block, sorted: keys of its statements at four levels of detail.
     features: Vec<Vec<Key>>,
     content: Vec<Key>,
+    /// Another block has the same content.
+    has_twin: Vec<bool>,
 }
 
 impl<'a> Side<'a> {
@@ -45,7 +49,12 @@ impl<'a> Side<'a> {
                 continue;
             }
             let near = mix(flow.near[index as usize], statement.exact);
-            features[statement.block as usize].extend([statement.opcode, statement.shape, near]);
+            features[statement.block as usize].extend([
+                statement.opcode,
+                statement.shape,
+                near,
+                !flow.whole[index as usize],
+            ]);
             if statement.order == Order::Entries {
                 // What a block hands to a PHI often is all that sets it apart.
                 let atoms = body.atoms_of(index).iter().filter(|atom| atom.is_code());
@@ -53,24 +62,36 @@ impl<'a> Side<'a> {
                 let mut value = statement.opcode;
                 for atom in atoms.filter(|atom| atom.slot > 0) {
                     let source = atom.is_operand().then(|| sources.next()).flatten();
-                    match source.map(|it| it.statement).filter(|&it| it != NONE) {
-                        Some(label) if body.statement(label).role == Role::Label => {
-                            features[body.statement(label).block as usize].push(value);
+                    match source.filter(|it| it.statement != NONE) {
+                        Some(label) if body.statement(label.statement).role == Role::Label => {
+                            features[body.statement(label.statement).block as usize].push(value);
                             value = statement.opcode;
                         }
-                        Some(definition) => value = mix(value, flow.near[definition as usize]),
+                        Some(it) => {
+                            value = key::ordered([
+                                value,
+                                flow.near[it.statement as usize],
+                                it.result.into(),
+                            ])
+                        }
                         None => value = mix(value, atom.blind()),
                     }
                 }
             }
         }
         features.iter_mut().for_each(|keys| keys.sort_unstable());
-        let content = features.iter().map(|it| key::ordered(it.iter().copied()));
+        let content = Vec::from_iter(features.iter().map(|it| key::ordered(it.iter().copied())));
+        let mut has_twin = vec![true; content.len()];
+        let keyed = || content.iter().copied().zip(0..);
+        for (block, _) in unique(keyed(), keyed()) {
+            has_twin[block as usize] = false;
+        }
         Self {
             flow,
             predecessors,
-            content: content.collect(),
             features,
+            content,
+            has_twin,
         }
     }
 
@@ -92,9 +113,20 @@ impl<'a> Side<'a> {
 struct Search<'a> {
     sides: [Side<'a>; 2],
     pairs: Pairs,
-    likeness: FxHashMap<(u32, u32), u32>,
-    /// Among equal scores, the earliest blocks go first.
-    candidates: BinaryHeap<(u32, Reverse<(u32, u32)>)>,
+    /// For each pair that was ever nominated: how alike they are, and the bonuses so far.
+    evidence: FxHashMap<(u32, u32), (u32, u32)>,
+    /// For each block of A, the blocks that it has a bonus with.
+    favourites: Vec<Vec<u32>>,
+    candidates: BinaryHeap<Candidate>,
+}
+
+/// The greatest is paired first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    /// Its score, but no more than `GUESS` if a twin of either block would do as well.
+    priority: u32,
+    score: u32,
+    blocks: Reverse<(u32, u32)>,
 }
 
 pub fn pair(flows: &[Flow; 2]) -> Pairs {
@@ -102,7 +134,8 @@ pub fn pair(flows: &[Flow; 2]) -> Pairs {
     let mut search = Search {
         sides: flows.each_ref().map(Side::new),
         pairs: Pairs::new(counts[0], counts[1]),
-        likeness: FxHashMap::default(),
+        evidence: FxHashMap::default(),
+        favourites: vec![Vec::new(); counts[0]],
         candidates: BinaryHeap::new(),
     };
     // What comes before the code, what comes after it, and the entry.
@@ -169,8 +202,8 @@ impl Search<'_> {
             let size = self.sides[0].features[x as usize]
                 .len()
                 .max(self.sides[1].features[y as usize].len());
-            // Three features and up to three votes for each statement.
-            self.nominate(x, y, (votes.len() * FULL as usize / 2 / size.max(6)) as u32);
+            // Four features and up to three votes for each statement.
+            self.nominate(x, y, (votes.len() * FULL as usize / 2 / size.max(8)) as u32);
         }
     }
 
@@ -179,15 +212,26 @@ impl Search<'_> {
             return;
         }
         let [a, b] = &self.sides;
-        let likeness = *(self.likeness.entry((x, y)))
-            .or_insert_with(|| overlap(&a.features[x as usize], &b.features[y as usize]));
+        let alike = || (overlap(&a.features[x as usize], &b.features[y as usize]), 0);
+        let (likeness, bonuses) = self.evidence.entry((x, y)).or_insert_with(alike);
+        let favourites = &mut self.favourites[x as usize];
+        if *bonuses == 0 && bonus > 0 && favourites.len() < NEIGHBOURS {
+            favourites.push(y);
+        }
+        *bonuses = FULL.min(*bonuses + bonus);
+        let (likeness, bonus) = (*likeness, *bonuses);
         // That two short blocks look alike says little.
         let size = a.features[x as usize]
             .len()
             .min(b.features[y as usize].len()) as u32;
-        let score = likeness * (size + 3) / (size + 9) + self.agreement(x, y) + bonus;
+        let score = likeness * (size + 4) / (size + 12) + self.agreement(x, y) + bonus;
         if score >= ENOUGH {
-            self.candidates.push((score, Reverse((x, y))));
+            let is_guess = bonus == 0 && (a.has_twin[x as usize] || b.has_twin[y as usize]);
+            self.candidates.push(Candidate {
+                priority: if is_guess { score.min(GUESS) } else { score },
+                score,
+                blocks: Reverse((x, y)),
+            });
         }
     }
 
@@ -237,7 +281,10 @@ impl Search<'_> {
                     self.nominate(x, y, 0);
                 }
             } else {
-                for (x, y) in self.zip_equal(&xs, &ys) {
+                let favourites = xs
+                    .iter()
+                    .flat_map(|&x| self.favourites[x as usize].iter().map(move |&y| (x, y)));
+                for (x, y) in Vec::from_iter(favourites.chain(self.zip_equal(&xs, &ys))) {
                     self.nominate(x, y, 0);
                 }
             }
@@ -245,7 +292,11 @@ impl Search<'_> {
     }
 
     fn settle(&mut self) {
-        while let Some((_, Reverse((x, y)))) = self.candidates.pop() {
+        while let Some(Candidate {
+            blocks: Reverse((x, y)),
+            ..
+        }) = self.candidates.pop()
+        {
             self.join(x, y);
         }
     }

@@ -177,7 +177,7 @@ impl<'a> Speller<'_, 'a> {
         let text = self.out.text(token);
         let float = match text.strip_prefix("0x") {
             Some(hex) => u64::from_str_radix(hex, 16).ok(),
-            None if text.contains('.') => text.parse::<f64>().ok().map(f64::to_bits),
+            None if text.as_bytes().contains(&b'.') => text.parse::<f64>().ok().map(f64::to_bits),
             None => None,
         };
         let key = match float {
