@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::files;
 use super::keymap::{BINDINGS, Command};
 use super::overlays::{Choice, Help, Picker, Prompt};
 use super::panes::{functions, steps};
@@ -10,7 +11,9 @@ use super::theme::Theme;
 use super::widgets::pager::Cursor;
 use crate::blame::Direction;
 use crate::frontend::Preprocess;
-use crate::input::Input;
+
+use super::widgets::words;
+use crate::printable::printable;
 use crate::trace::{Stage, StepId};
 use crate::variant::Variant;
 
@@ -58,7 +61,10 @@ pub fn run(command: Command, view: &str, state: &mut State) {
         Help => state.show(self::Help::default()),
         Palette => palette(view, state),
         PickVariant => pick_variant(state),
-        Recompile => recompile(state),
+        Recompile => files::recompile(state),
+        Edit => files::edit(state),
+        Save => files::save(state),
+        CopyLine | CopyAll => copy(command == CopyAll, state),
         StopCompile if state.ending.is_some() => state.say("the compile has already ended"),
         StopCompile => state.trace.cancel(),
         SwitchTheme => {
@@ -73,6 +79,22 @@ pub fn run(command: Command, view: &str, state: &mut State) {
         Quit => state.request = Some(Request::Quit),
         _ => {}
     }
+}
+
+fn copy(all: bool, state: &mut State) {
+    let Some(listing) = state.document().map(|document| document.listing.clone()) else {
+        return;
+    };
+    let (text, lines) = match all {
+        true => (&**listing.text(), listing.line_count()),
+        false => (listing.line(state.cursor().line).trim(), 1),
+    };
+    // What is pasted into a shell is obeyed there, so the clipboard gets no control characters either.
+    state.request = Some(Request::Copy(printable(text).into()));
+    state.say(format!(
+        "sent {} to the terminal's clipboard",
+        words::count(lines, "line")
+    ));
 }
 
 fn switch(state: &mut State, which: fn(&mut Preprocess) -> &mut bool) {
@@ -166,40 +188,4 @@ fn pick_variant(state: &mut State) {
         choices,
         current.unwrap_or(0),
     ));
-}
-
-/// Reads the file again, for every variant of it, and compiles the one in view.
-fn recompile(state: &mut State) {
-    let old = state.variant().clone();
-    let input = match old.input.on_disk.then(|| Input::read(&old.input.path)) {
-        None => old.input.clone(),
-        Some(Ok(input)) if input.kind == old.input.kind => Arc::new(input),
-        Some(Ok(input)) => {
-            return state.say(format!(
-                "{} is now {}; open it anew",
-                input.name(),
-                input.kind
-            ));
-        }
-        Some(Err(error)) => return state.say(format!("{error:#}")),
-    };
-    let renewed = |variant: &Variant| {
-        Arc::new(Variant {
-            input: input.clone(),
-            ..variant.clone()
-        })
-    };
-    let new = renewed(&old);
-    for variant in state
-        .variants
-        .iter_mut()
-        .filter(|variant| Arc::ptr_eq(&variant.input, &old.input))
-    {
-        *variant = if Arc::ptr_eq(variant, &old) {
-            new.clone()
-        } else {
-            renewed(variant)
-        };
-    }
-    state.open(new);
 }

@@ -45,8 +45,8 @@ impl Jobs {
                 }
             });
             drop(sender);
-            jobs.running.fetch_sub(1, Ordering::SeqCst);
             (jobs.wake)();
+            jobs.running.fetch_sub(1, Ordering::SeqCst);
         });
         job
     }

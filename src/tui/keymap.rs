@@ -53,7 +53,7 @@ keymap! {
         NextFunction      ["}"]                    "Next function",
         PreviousFunction  ["{"]                    "Previous function",
         WholeModule       ["m"]                    "Whole module",
-        SortFunctions     ["o"]                    "Order by size, name or place",
+        SortFunctions     ["o"]                    "Change the order",
     }
     "Views" in [] {
         ShowCode          ["c"]                    "Code",
@@ -77,7 +77,7 @@ keymap! {
         NextMatch         ["n"]                    "Next match",
         PreviousMatch     ["N"]                    "Previous match",
         SearchWord        ["*"]                    "Search for this word",
-        Open              ["enter"]                "Open, or go to the definition",
+        Open              ["enter"]                "Open; in code, definition",
         Definition        ["g d", "ctrl-]"]        "Go to the definition",
         Uses              ["u", "g r"]             "List the uses",
         Back              ["backspace", "ctrl-o"]  "Go back",
@@ -89,8 +89,9 @@ keymap! {
     "Diff" in ["Diff"] {
         NextChange        [")"]                    "Next change",
         PreviousChange    ["("]                    "Previous change",
-        ToggleFolds       ["Z"]                    "Fold or unfold unchanged lines",
+        ToggleFolds       ["Z"]                    "Fold unchanged lines or not",
         ToggleSides       ["|"]                    "Side by side, or unified",
+        ToggleMinor       ["~"]                    "All changes, or code only",
     }
     "Blame" in [] {
         Blame             ["B"]                    "The step that introduced this",
@@ -122,7 +123,7 @@ keymap! {
     "Preprocessor" in [] {
         ToggleComments    ["C"]                    "Keep or drop comments",
         ToggleLineMarkers ["L"]                    "Keep or drop line markers",
-        ToggleDefines     ["D"]                    "Keep or drop macro definitions",
+        ToggleDefines     ["D"]                    "Keep or drop #defines",
     }
     "Move" in [] {
         Down              ["j", "down"]            "Down",
@@ -140,13 +141,19 @@ keymap! {
         Top               ["g g", "home"]          "Top",
         Bottom            ["G", "end"]             "Bottom",
     }
+    "File" in [] {
+        Edit              ["ctrl-e"]               "Open the input in $EDITOR",
+        Recompile         ["R"]                    "Compile again",
+        StopCompile       ["X"]                    "Stop the compile",
+        PickVariant       ["v"]                    "Choose a file or variant",
+        CopyLine          ["y"]                    "Copy the line",
+        CopyAll           ["Y"]                    "Copy the whole text",
+        Save              ["W"]                    "Save the text to a file",
+    }
     "Workbench" in [] {
         Help              ["?", "f1"]              "Help",
         Palette           [":", "ctrl-p"]          "Command palette",
-        PickVariant       ["v"]                    "Choose a file or variant",
-        Recompile         ["R"]                    "Compile again",
-        StopCompile       ["X"]                    "Stop the compile",
-        Cancel            ["esc"]                  "Clear the search, cancel jobs",
+        Cancel            ["esc"]                  "Drop a search, filter or job",
         SwitchTheme       []                       "Switch the colours",
         Redraw            ["ctrl-l"]               "Draw the screen again",
         Suspend           ["ctrl-z"]               "Suspend",

@@ -8,6 +8,8 @@ mod carry;
 mod commands;
 mod derived;
 mod document;
+mod events;
+mod files;
 mod job;
 mod keymap;
 mod overlays;
@@ -25,7 +27,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, ensure};
 
-pub use self::state::{Request, State};
+pub use self::state::Request;
 pub use self::theme::Shade;
 pub use self::workbench::Workbench;
 use crate::variant::Variant;
@@ -37,5 +39,5 @@ pub fn run(variants: Vec<Variant>) -> Result<()> {
         "the workbench needs a terminal, and standard output is not one; for a pipe or a file, use `phiscope steps`, `show` or `compile`"
     );
     ensure!(!variants.is_empty(), "name a file to open");
-    terminal::run(variants)
+    events::run(variants)
 }

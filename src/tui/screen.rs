@@ -11,6 +11,7 @@ use super::panes::{heading, status, tabs};
 use super::state::{Focus, State};
 use super::views::{Frame, Open, VIEWS};
 use super::widgets::frame;
+use crate::trace::Ending;
 
 /// On a narrower screen, the lists and the view take turns.
 const BOTH_FIT: u16 = 64;
@@ -58,8 +59,12 @@ impl Screen {
         );
 
         let focused = state.focus == Focus::View;
+        // Source that does not compile has no functions and no steps to speak of.
+        let only_source = state.ending == Some(Ending::Failed)
+            && state.stage().is_none()
+            && state.trace.index().functions.is_empty();
         let width = match area.width >= BOTH_FIT {
-            _ if entry.frame == Frame::Whole || focused && self.zoomed => 0,
+            _ if entry.frame == Frame::Whole || focused && (self.zoomed || only_source) => 0,
             true => (area.width / 5 + 12)
                 .min(52)
                 .saturating_add_signed(self.wider)

@@ -1,59 +1,39 @@
-//! Takes the terminal, feeds its events to the workbench, and gives it back on every way out.
-//!
-//! Keys, signals and finished jobs arrive on one channel. All that is waiting is handled before
-//! the next frame, so a held key never builds a backlog, and nothing is drawn while nothing changes.
+//! Takes the terminal, lends it to a shell or an editor, and gives it back on every way out.
 
 use std::io::{self, BufWriter, Stdout};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Sender};
-use std::time::{Duration, Instant};
-use std::{panic, thread};
+use std::sync::{Mutex, PoisonError};
+use std::thread;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use crossterm::event::{self, DisableMouseCapture, EnableMouseCapture, Event};
 use crossterm::style::Print;
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
-use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
-use signal_hook::iterator::Signals;
-use signal_hook::low_level::emulate_default_handler;
+use ratatui::buffer::Buffer;
 
-use super::background::{self, Heard, Listener};
-use super::state::Request;
-use super::theme::Shade;
-use super::workbench::Workbench;
-use crate::variant::Variant;
-
-/// How often progress is drawn while something runs.
-const TICK: Duration = Duration::from_millis(80);
-/// How long events may be handled in a row before a frame is due.
-const BATCH: Duration = Duration::from_millis(30);
+/// The longest that lending the terminal waits for the thread that reads keys to let go.
+const GLANCE: Duration = Duration::from_millis(100);
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
-
-enum Message {
-    Input(Event),
-    Background(Shade),
-    Signal(i32),
-    Wake,
-    Panic,
-}
+static READING: Mutex<()> = Mutex::new(());
 
 /// The terminal while it is ours.
-struct Screen(Terminal<CrosstermBackend<BufWriter<Stdout>>>);
+pub struct Terminal(ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>);
 
-impl Screen {
-    fn take() -> io::Result<Screen> {
+impl Terminal {
+    pub fn take() -> io::Result<Terminal> {
         let output = BufWriter::with_capacity(1 << 16, io::stdout());
-        let mut screen = Screen(Terminal::new(CrosstermBackend::new(output))?);
-        screen.enter()?;
-        Ok(screen)
+        let mut terminal = Terminal(ratatui::Terminal::new(CrosstermBackend::new(output))?);
+        terminal.enter()?;
+        Ok(terminal)
     }
 
-    fn enter(&mut self) -> io::Result<()> {
-        // While we were stopped, a shell may have set the terminal up its own way.
+    /// Sets the terminal up, and has the next frame drawn whole.
+    pub fn enter(&mut self) -> io::Result<()> {
+        // While we were stopped, a shell may have set it up its own way.
         terminal::disable_raw_mode()?;
         terminal::enable_raw_mode()?;
         if !TAKEN.swap(true, Ordering::SeqCst) {
@@ -62,16 +42,44 @@ impl Screen {
         // Unlike `clear`, this does not wait for the terminal to say where its cursor is.
         self.0.resize(self.0.size()?.into())
     }
+
+    pub fn draw(&mut self, draw: impl FnOnce(&mut Buffer)) -> io::Result<()> {
+        if is_taken() {
+            self.0.draw(|frame| draw(frame.buffer_mut()))?;
+        }
+        Ok(())
+    }
+
+    /// Runs `borrower` with the terminal as it was found, and with no key taken from it.
+    pub fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> io::Result<T> {
+        give_back();
+        drop(READING.lock());
+        let result = borrower();
+        self.enter().map(|()| result)
+    }
+
+    pub fn send(&mut self, sequence: &str) -> io::Result<()> {
+        execute!(io::stdout(), Print(sequence))
+    }
+
+    /// Sets the clipboard with OSC 52, which works over ssh too.
+    pub fn copy(&mut self, text: &str) -> io::Result<()> {
+        self.send(&format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text)))
+    }
 }
 
-impl Drop for Screen {
+impl Drop for Terminal {
     fn drop(&mut self) {
         give_back();
     }
 }
 
+pub fn is_taken() -> bool {
+    TAKEN.load(Ordering::SeqCst)
+}
+
 /// Errors are of no use here: they mean that the terminal has gone.
-fn give_back() {
+pub fn give_back() {
     if TAKEN.swap(false, Ordering::SeqCst) {
         let _ = execute!(
             io::stdout(),
@@ -83,97 +91,15 @@ fn give_back() {
     }
 }
 
-fn forward_keys(sender: &Sender<Message>) -> Result<()> {
-    let mut listener = Listener::default();
+/// Waits for the next event that comes while the terminal is ours.
+pub fn read() -> io::Result<Event> {
     loop {
-        let event = event::read()?;
-        match event
-            .as_key_press_event()
-            .map_or(Heard::Key, |key| listener.hear(key))
-        {
-            Heard::Key => sender.send(Message::Input(event))?,
-            Heard::Answer(shade) => sender.send(Message::Background(shade))?,
-            Heard::Part => {}
+        let reading = READING.lock().unwrap_or_else(PoisonError::into_inner);
+        if !is_taken() {
+            drop(reading);
+            thread::sleep(GLANCE / 4);
+        } else if event::poll(GLANCE)? {
+            return event::read();
         }
     }
-}
-
-/// Runs the workbench until the user quits or a signal ends it.
-pub fn run(variants: Vec<Variant>) -> Result<()> {
-    let (sender, messages) = mpsc::channel();
-    let mut signals = Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGCONT])?;
-    let to_loop = sender.clone();
-    thread::spawn(move || {
-        signals
-            .forever()
-            .try_for_each(|signal| to_loop.send(Message::Signal(signal)))
-    });
-    let (to_loop, report) = (sender.clone(), panic::take_hook());
-    panic::set_hook(Box::new(move |panic| {
-        give_back();
-        report(panic);
-        let _ = to_loop.send(Message::Panic);
-    }));
-
-    let mut screen = Screen::take().context("cannot set up the terminal")?;
-    let to_loop = sender.clone();
-    thread::spawn(move || {
-        forward_keys(&to_loop).or_else(|_| to_loop.send(Message::Signal(SIGHUP)))
-    });
-    let shade = Shade::chosen();
-    if shade.is_none() {
-        execute!(io::stdout(), Print(background::QUESTION))?;
-    }
-    let wake = move || drop(sender.send(Message::Wake));
-    let mut workbench = Workbench::new(variants, shade.unwrap_or(Shade::Neutral), wake);
-
-    let mut changed = true;
-    let signal = 'frames: loop {
-        if changed && TAKEN.load(Ordering::SeqCst) {
-            screen.0.draw(|frame| workbench.draw(frame.buffer_mut()))?;
-        }
-        // A frame can show that more is needed, such as colours for the lines now in view.
-        changed = changed && workbench.update();
-        let patience = match (changed, workbench.is_busy()) {
-            (true, _) => Duration::ZERO,
-            (false, true) => TICK,
-            (false, false) => Duration::MAX,
-        };
-        let first = messages.recv_timeout(patience).ok();
-        changed |= first.is_none();
-        let due = Instant::now() + BATCH;
-        let waiting =
-            std::iter::from_fn(|| (Instant::now() < due).then(|| messages.try_recv().ok())?);
-        for message in first.into_iter().chain(waiting) {
-            let request = match message {
-                Message::Input(event) => {
-                    changed |= workbench.handle(&event);
-                    workbench.take_request()
-                }
-                Message::Background(shade) => {
-                    workbench.set_shade(shade);
-                    Some(Request::Redraw)
-                }
-                Message::Wake => None,
-                Message::Signal(SIGTSTP) => Some(Request::Suspend),
-                Message::Signal(SIGCONT) => Some(Request::Redraw),
-                Message::Signal(signal) => break 'frames Some(signal),
-                Message::Panic => bail!("the workbench stopped on the internal error above"),
-            };
-            changed |= request.is_some();
-            match request {
-                Some(Request::Quit) => break 'frames None,
-                Some(Request::Suspend) => {
-                    give_back();
-                    emulate_default_handler(SIGTSTP)?;
-                    screen.enter()?;
-                }
-                Some(Request::Redraw) => screen.enter()?,
-                None => {}
-            }
-        }
-        changed |= workbench.update();
-    };
-    drop((screen, workbench));
-    Ok(signal.map_or(Ok(()), emulate_default_handler)?)
 }

@@ -3,13 +3,16 @@
 //! A key becomes a command, which is offered to the list that has the focus, then to the view that
 //! is shown, then to [`commands`]. None of them draws; drawing only reads what they left.
 
+use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::Result;
 use crossterm::event::{Event, KeyEvent, MouseEvent, MouseEventKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::commands;
+use super::files::{self, Watcher};
 use super::job::Jobs;
 use super::keymap::{self, Command};
 use super::overlays::{After, Overlay};
@@ -27,6 +30,7 @@ pub struct Workbench {
     shown: usize,
     /// The first of two keys.
     pending: Option<String>,
+    watcher: Watcher,
 }
 
 impl Workbench {
@@ -54,6 +58,7 @@ impl Workbench {
             views,
             shown: 0,
             pending: None,
+            watcher: Watcher::default(),
         };
         workbench.update();
         workbench
@@ -65,7 +70,16 @@ impl Workbench {
 
     /// Whether the compile or a job is running, so that the screen may change by itself.
     pub fn is_busy(&self) -> bool {
-        self.state.ending.is_none() || self.state.jobs.any_running()
+        self.state.is_busy()
+    }
+
+    /// Hears how the editor ended. The watcher sees changes to the input, but not to what it includes.
+    pub fn edited(&mut self, file: &Path, result: Result<()>) {
+        match result {
+            Err(error) => self.state.say(format!("{error:#}")),
+            Ok(()) if file != self.state.variant().input.path => files::recompile(&mut self.state),
+            Ok(()) => {}
+        }
     }
 
     pub fn take_request(&mut self) -> Option<Request> {
@@ -75,7 +89,11 @@ impl Workbench {
     /// Takes in what has happened in the background and starts what is now needed; true if the
     /// screen is out of date.
     pub fn update(&mut self) -> bool {
-        let mut changed = self.state.update();
+        let mut changed = self.watcher.has_changed(&self.state.variant().input);
+        if changed {
+            files::recompile(&mut self.state);
+        }
+        changed |= self.state.update();
         changed |= self.views[self.shown].update(&mut self.state);
         changed |= self.run_queue();
         self.state.fetch();
@@ -239,23 +257,20 @@ impl Workbench {
         }
     }
 
-    /// Undoes the most recent kind of thing first.
+    /// Undoes one thing, the most likely to be in the way first.
     fn cancel(&mut self) {
         let state = &mut self.state;
-        if !state.is_current() {
+        if VIEWS[self.shown].frame == Frame::Whole {
+            self.shown = 0;
+        } else if !state.is_current() {
             state.cancel_jobs();
-        } else if state.search.take().is_some() {
-        } else if state.timeline.filter.take().is_some() | state.functions.filter.take().is_some() {
+        } else if state.search.is_some() {
+            state.search = None;
+        } else if state.timeline.filter.is_some() || state.functions.filter.is_some() {
+            (state.timeline.filter, state.functions.filter) = (None, None);
             state.refresh();
-        } else if VIEWS[self.shown].frame == Frame::Whole || state.focus != Focus::View {
-            (self.shown, state.focus) = (
-                if state.focus == Focus::View {
-                    0
-                } else {
-                    self.shown
-                },
-                Focus::View,
-            );
+        } else if state.focus != Focus::View {
+            state.focus = Focus::View;
         } else {
             state.cancel_jobs();
         }

@@ -1,9 +1,12 @@
 //! Every integration test, in one binary. They need the LLVMs that `scripts/setup.sh --tests` installs.
 
 mod bad_input;
+mod bench;
 mod harness;
 mod source;
 mod stock;
+mod terminal;
 mod toolchains;
 mod trace;
+mod workbench;
 mod workers;

@@ -13,8 +13,9 @@ use crate::tui::theme::Theme;
 use crate::tui::widgets::frame;
 use crate::tui::widgets::list::Window;
 
-const KEYS: usize = 18;
-const COLUMN: u16 = 54;
+/// The widths of the keys and of a whole column: with every key, and with only the first.
+const FULL: (usize, u16) = (17, 48);
+const BRIEF: (usize, u16) = (8, 39);
 
 #[derive(Default)]
 pub struct Help {
@@ -22,14 +23,19 @@ pub struct Help {
     height: usize,
 }
 
-fn section(rows: &[Binding], theme: &Theme) -> Vec<Line<'static>> {
+fn section(rows: &[Binding], room: usize, theme: &Theme) -> Vec<Line<'static>> {
     let mut heading = Line::from(Span::styled(rows[0].section, theme.accent.bold()));
     if !rows[0].views.is_empty() && rows[0].views != [rows[0].section] {
         heading += Span::styled(format!("  in {}", rows[0].views.join(", ")), theme.dim);
     }
     let line = |row: &Binding| {
         let keys: Vec<_> = row.keys.iter().map(|keys| keys.replace(' ', "")).collect();
-        let keys = Span::styled(format!("{:KEYS$} ", keys.join(" ")), theme.key);
+        let keys = if room == FULL.0 {
+            keys.join(" ")
+        } else {
+            keys[0].clone()
+        };
+        let keys = Span::styled(format!("{keys:room$} "), theme.key);
         Line::from(vec![keys, Span::raw(row.help)])
     };
     let rows = rows.iter().filter(|row| !row.keys.is_empty()).map(line);
@@ -63,16 +69,18 @@ impl Overlay for Help {
 
     fn draw(&mut self, buffer: &mut Buffer, state: &State) {
         let theme = &state.theme;
-        let count = (buffer.area.width.saturating_sub(2) / COLUMN).clamp(1, 3);
+        let inside = buffer.area.width.saturating_sub(2);
+        let (room, width) = if inside >= 2 * FULL.1 { FULL } else { BRIEF };
+        let count = (inside / width).clamp(1, 3);
         let mut columns = vec![Vec::new(); count.into()];
         for rows in BINDINGS.chunk_by(|a, b| a.section == b.section) {
             if let Some(shortest) = columns.iter_mut().min_by_key(|column| column.len()) {
-                shortest.extend(section(rows, theme));
+                shortest.extend(section(rows, room, theme));
             }
         }
         self.height = columns.iter().map(Vec::len).max().unwrap_or(1) - 1;
         let screen = buffer.area.inner(Margin::new(0, 1));
-        let area = frame::popup(screen, buffer, count * COLUMN + 2, self.height as u16 + 2);
+        let area = frame::popup(screen, buffer, count * width + 2, self.height as u16 + 2);
         let fits = self.height + 2 <= area.height.into();
         let note = if fits {
             "any key closes"
@@ -93,7 +101,7 @@ impl Overlay for Help {
             .min(self.height.saturating_sub(self.window.height()));
         for (index, mut row) in self.window.rows(self.height) {
             for column in &columns {
-                let cell = frame::take_left(&mut row, COLUMN).inner(Margin::new(1, 0));
+                let cell = frame::take_left(&mut row, width).inner(Margin::new(1, 0));
                 if let Some(line) = column.get(index) {
                     line.render(cell, buffer);
                 }

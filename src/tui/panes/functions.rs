@@ -110,7 +110,7 @@ impl FunctionsPane {
             };
             // With little room, a mangled name is better cut at its parameters than in its middle.
             let room = width.saturating_sub(size.len() + 3);
-            let name = if name.len() > room && name.starts_with('_') {
+            let name = if name.len() > room && name.starts_with("_Z") {
                 carry::source_name(name)
             } else {
                 name

@@ -68,7 +68,7 @@ pub fn draw(mut area: Rect, buffer: &mut Buffer, state: &State, buttons: &mut Bu
         buttons.add(&mut area, buffer, label, command);
     }
     let index = state.trace.index();
-    let mut forms = [2, 1, 0]
+    let mut forms = [3, 2, 1, 0]
         .into_iter()
         .map(|detail| progress(&index, detail, state));
     if let Some(line) = forms.find(|line| line.width() < area.width.into()) {
@@ -151,15 +151,14 @@ fn progress(index: &Index, detail: u8, state: &State) -> Line<'static> {
         (_, None) => ("✓".into(), theme.good),
     };
     let mut facts = String::new();
-    if let Some(step) = last.filter(|_| state.ending.is_none() && detail > 1) {
-        let on = step
-            .function
-            .as_deref()
-            .map(|name| format!("on {}", words::clip_middle(name, 28)));
+    let running = last.filter(|_| state.ending.is_none());
+    if let Some(step) = running.filter(|_| detail > 1) {
+        facts += &format!(" {:20}", words::clip(&step.pass.name, 20));
+    }
+    if let Some(step) = running.filter(|_| detail > 2) {
         facts += &format!(
-            " {:>28} {:31}",
-            words::clip(&step.pass.name, 28),
-            on.unwrap_or_default()
+            " {:28}",
+            words::clip_middle(step.function.as_deref().unwrap_or_default(), 28)
         );
     }
     if detail > 0 {

@@ -19,7 +19,12 @@ pub fn draw(area: &mut Rect, buffer: &mut Buffer, state: &State) {
     let row = frame::take_top(area, 1).inner(Margin::new(1, 0));
     let (name, mut facts) = describe(state);
     let mut right = Line::default();
-    if state.is_late() {
+    if let Some(stage) = state.awaited() {
+        right += Span::styled(
+            format!(" {} waiting for {stage}", state.spinner()),
+            theme.accent,
+        );
+    } else if state.is_late() {
         right += Span::styled(format!(" {} reading", state.spinner()), theme.accent);
     } else if let Some(sizes) = state
         .timeline
@@ -103,6 +108,9 @@ fn describe(state: &State) -> (String, Vec<String>) {
         );
     }
     let scope = match (&step.scope, &step.function) {
+        _ if step.stage == Stage::Asm && state.trace.assembly().is_none() => {
+            "its input, until the module is printed".into()
+        }
         (Scope::Loop(header), _) => format!("loop {header}"),
         (Scope::Region(region), _) => format!("region {region}"),
         (_, Some(own)) if **own != *function => format!("run on {own}"),

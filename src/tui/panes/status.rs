@@ -51,7 +51,11 @@ pub fn draw(
         };
         next.flat_map(hint).collect()
     } else if let Some(message) = &state.message {
-        right = Line::default();
+        right = frame::hints(
+            &ALWAYS[1..2],
+            width.saturating_sub(message.len() + 2),
+            theme,
+        );
         Line::styled(format!(" {message}"), theme.warning)
     } else {
         let own = match state.focus {
@@ -61,7 +65,15 @@ pub fn draw(
         };
         let problems =
             (!state.problems.is_empty()).then_some((Command::NextProblem, "next problem"));
-        let all: Vec<_> = problems.into_iter().chain(own.iter().copied()).collect();
+        let stop = state
+            .ending
+            .is_none()
+            .then_some((Command::StopCompile, "stop"));
+        let all: Vec<_> = problems
+            .into_iter()
+            .chain(own.iter().copied())
+            .chain(stop)
+            .collect();
         frame::hints(&all, width.saturating_sub(right.width()), theme)
     };
     frame::ends(area, buffer, left, right);

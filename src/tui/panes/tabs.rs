@@ -6,6 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::header::Buttons;
+use crate::tui::keymap::Command;
 use crate::tui::state::{Focus, State};
 use crate::tui::views::{Open, VIEWS};
 use crate::tui::widgets::frame;
@@ -49,6 +50,14 @@ pub fn draw(
         labels.remove(0);
     }
     for (at, label) in labels {
+        if at > shown && label.width() > area.width.into() {
+            return buttons.add(
+                &mut area,
+                buffer,
+                Line::styled("›", theme.dim),
+                Command::NextView,
+            );
+        }
         buttons.add(&mut area, buffer, label, VIEWS[at].command);
     }
 }

@@ -31,6 +31,9 @@ use crate::frontend::Preprocess;
 use crate::trace::{Ending, Stage, StepId, Trace, Watch};
 use crate::variant::Variant;
 
+/// The index changes thousands of times a second, and is read no more often than this.
+const PACE: Duration = Duration::from_millis(75);
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Place {
     /// None for the whole module.
@@ -54,6 +57,10 @@ pub enum Request {
     Quit,
     Suspend,
     Redraw,
+    /// Put this on the clipboard.
+    Copy(String),
+    /// Hand the terminal to the editor, on a file and a line counted from 1.
+    Edit(PathBuf, usize),
 }
 
 pub struct State {
@@ -92,6 +99,9 @@ pub struct State {
     forward: bool,
     history: [Vec<(Place, Cursor)>; 2],
     revision: Option<u64>,
+    /// How many notes the user has been told of; the variant's own are in the title.
+    told: usize,
+    refreshed: Option<Instant>,
     started: Instant,
     elapsed: Duration,
     /// The function whose marks are being put right, or have been.
@@ -118,6 +128,7 @@ impl State {
             overlay: None,
             request: None,
             queue: VecDeque::new(),
+            told: variant.notes.len(),
             trace: Arc::new(Trace::start(variant, Watch::ALL)),
             store: Store::default(),
             functions: Functions::default(),
@@ -135,6 +146,7 @@ impl State {
             forward: true,
             history: Default::default(),
             revision: None,
+            refreshed: None,
             started: Instant::now(),
             elapsed: Duration::ZERO,
             settling: Default::default(),
@@ -193,6 +205,13 @@ impl State {
         frames[(self.started.elapsed().as_millis() / 80) as usize % frames.len()]
     }
 
+    /// Whether anything runs, or has left something that is yet to be read.
+    pub fn is_busy(&self) -> bool {
+        self.ending.is_none()
+            || self.jobs.any_running()
+            || self.revision != Some(self.trace.index().revision)
+    }
+
     pub fn is_settling(&self) -> bool {
         self.settling.1.is_running()
     }
@@ -212,7 +231,11 @@ impl State {
 
     /// Takes in what the compile and the jobs have done; true if the screen is out of date.
     pub fn update(&mut self) -> bool {
-        let grown = self.revision != Some(self.trace.index().revision);
+        let index = self.trace.index();
+        let due =
+            index.ending != self.ending || self.refreshed.is_none_or(|last| last.elapsed() >= PACE);
+        let grown = self.revision != Some(index.revision) && due;
+        drop(index);
         if grown {
             self.refresh();
         }
@@ -224,10 +247,19 @@ impl State {
     pub fn refresh(&mut self) {
         let trace = self.trace.clone();
         let index = trace.index();
-        self.revision = Some(index.revision);
+        (self.revision, self.refreshed) = (Some(index.revision), Some(Instant::now()));
         self.elapsed = self.elapsed();
         self.ending = index.ending.clone();
         self.problems = problems::problems(&index);
+        if let Some(note) = index
+            .notes
+            .get(std::mem::replace(&mut self.told, index.notes.len()))
+        {
+            self.say(format!(
+                "note ({} for all): {note}",
+                Command::ShowNotes.key()
+            ));
+        }
         self.functions.rebuild(&index);
         let kernel = index.functions.iter().find(|function| function.kernel);
         let first = kernel

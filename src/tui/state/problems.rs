@@ -61,7 +61,7 @@ fn of_failure(failure: &Failure) -> Problem {
     let said = failure
         .detail
         .lines()
-        .filter(|line| !line.trim().is_empty() && *line != failure.message);
+        .filter(|line| !line.trim().is_empty() && !line.ends_with(&failure.message));
     let frames = failure.stack.iter().map(|frame| format!("at {frame}"));
     let details = said.map(str::to_owned).chain(frames).collect();
     let (heading, site) = match failure.location.clone().filter(|_| is_in_source(failure)) {

@@ -109,6 +109,8 @@ impl State {
         match step.stage {
             Stage::Pp if ended => Key::Preprocessed(self.switches),
             Stage::Pp | Stage::Ir if !ended => Key::Source(None),
+            // There is no assembly until the whole module has been printed.
+            Stage::Asm if self.trace.assembly().is_none() => Key::At(Point::Before(id), function),
             _ => Key::At(
                 if ended {
                     Point::After(id)
@@ -146,7 +148,10 @@ impl State {
     /// Puts the place's document on the screen if it has come; true if it did.
     pub(super) fn catch_up(&mut self) -> bool {
         let key = self.key();
-        let Some(fetched) = self.store.get(&key) else {
+        // After a new start, the old text stays until the compile is back at the same point.
+        let returning =
+            self.following && self.showing.key.is_none() && self.showing.document.is_some();
+        let Some(fetched) = (!returning).then(|| self.store.get(&key)).flatten() else {
             return self.showing.waiting_since.is_none() && {
                 self.showing.waiting_since = Some(Instant::now());
                 true
@@ -222,7 +227,7 @@ impl State {
 
     /// Starts on the documents that were asked for, and on those that may be next.
     pub fn fetch(&mut self) {
-        let settled = self.showing.function == self.place.function;
+        let settled = self.showing.function == self.place.function && !self.following;
         let room = self
             .document()
             .filter(|_| settled)

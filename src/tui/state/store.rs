@@ -6,6 +6,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use lru::LruCache;
@@ -17,7 +18,10 @@ use crate::tui::document::Document;
 use crate::tui::job::{Job, Jobs};
 use crate::worker::Cancel;
 
-const BUDGET: usize = 200 << 20;
+/// Documents are made on many threads, and what the allocator keeps for each adds over half to this.
+const BUDGET: usize = 120 << 20;
+/// A held key asks for a new document faster than a replay can start.
+const RESTART: Duration = Duration::from_millis(60);
 /// Kept whatever they weigh: the two sides of a diff, and the step before.
 const FEWEST: usize = 3;
 
@@ -38,6 +42,7 @@ pub type Fetched = Result<Arc<Document>, Arc<str>>;
 struct Lane {
     job: Job<(Key, Fetched)>,
     pending: Vec<Key>,
+    started: Option<Instant>,
 }
 
 pub struct Store {
@@ -117,7 +122,13 @@ impl Store {
         }
         wanted.retain(|key| !self.ahead.pending.contains(key));
         if !wanted.iter().all(|key| self.now.pending.contains(key)) {
-            self.now = Lane::start(wanted, trace, jobs);
+            let young = self
+                .now
+                .started
+                .is_some_and(|started| started.elapsed() < RESTART);
+            if !young || self.now.pending.is_empty() {
+                self.now = Lane::start(wanted, trace, jobs);
+            }
         } else if wanted.is_empty() && !self.now.pending.iter().any(|key| likely.contains(key)) {
             self.now = Lane::default();
         }
@@ -169,7 +180,11 @@ impl Lane {
                 ));
             });
         });
-        Lane { job, pending }
+        Lane {
+            job,
+            pending,
+            started: Some(Instant::now()),
+        }
     }
 }
 

@@ -77,7 +77,10 @@ impl Timeline {
             .filter_map(|failure| failure.step)
             .collect();
         failed.sort_unstable();
-        let (mut size, mut matching) = (None, FxHashMap::default());
+        let mut size = function
+            .and_then(|name| Some(index.function(name)?.first_size))
+            .filter(|size| *size > 0);
+        let mut matching = FxHashMap::default();
         let input = Row {
             step: None,
             stage: None,

@@ -64,7 +64,6 @@ impl State {
         if old.function != self.place.function {
             self.rebuild_timeline();
         } else if old.step != self.place.step {
-            self.forward = old.step < self.place.step;
             self.timeline.list(self.place.step);
         }
         if old != self.place {
@@ -97,6 +96,7 @@ impl State {
     }
 
     pub fn next_step(&mut self, forward: bool) {
+        self.forward = forward;
         let next = self
             .timeline
             .neighbours(self.place.step, forward)
@@ -168,7 +168,7 @@ impl State {
             .collect()
     }
 
-    /// Goes to the end of a stage; if the compile has yet to get there, the place follows it.
+    /// Goes to the end of a stage; if the compile has yet to get there, as near as it has, and on later.
     pub fn go_stage(&mut self, stage: Option<Stage>) {
         self.remember();
         let Some(stage) = stage else {
@@ -177,8 +177,8 @@ impl State {
         if stage >= Stage::Ir {
             self.adopt_function(stage);
         }
-        (self.landmark, self.travelled, self.following) = (Landmark::EndOf(stage), true, true);
-        self.follow_compile();
+        (self.landmark, self.travelled) = (Landmark::EndOf(stage), true);
+        self.approach_landmark();
         if !self.following && self.stage() < Some(stage) && self.stages().contains(&Some(stage)) {
             let why = match self.timeline.of_stage(Some(stage)).next() {
                 Some(_) => "changed nothing here",
@@ -215,7 +215,8 @@ impl State {
     /// Whether the function in view has had all its steps of `stage`.
     pub(super) fn has_reached(&self, stage: Stage) -> bool {
         let last = self.timeline.rows.last().and_then(|row| row.stage);
-        let printed = self.place.function.is_some()
+        let printed = stage < Stage::Asm
+            && self.place.function.is_some()
             && self
                 .timeline
                 .of_stage(Some(Stage::Asm))
@@ -239,18 +240,30 @@ impl State {
         {
             return self.go_problem(0);
         }
-        if self.following {
-            self.following = match self.landmark {
-                Landmark::Input => false,
-                Landmark::EndOf(stage) | Landmark::Run(stage, ..) => !self.has_reached(stage),
-            };
-            let step = self.timeline.find(&self.landmark, &self.trace.index());
-            self.move_to(Place {
-                step,
-                file: None,
-                ..self.place.clone()
-            });
+        if self.following && self.awaited().is_none() {
+            self.approach_landmark();
         }
+    }
+
+    /// The stage of the landmark, while the compile has yet to get through it.
+    pub fn awaited(&self) -> Option<Stage> {
+        match self.landmark {
+            Landmark::EndOf(stage) | Landmark::Run(stage, ..) if self.following => {
+                Some(stage).filter(|stage| !self.has_reached(*stage))
+            }
+            _ => None,
+        }
+    }
+
+    fn approach_landmark(&mut self) {
+        self.following = true;
+        self.following = self.awaited().is_some();
+        let step = self.timeline.find(&self.landmark, &self.trace.index());
+        self.move_to(Place {
+            step,
+            file: None,
+            ..self.place.clone()
+        });
     }
 
     /// Shows another function, as near to the same point of the compile as it gets.
@@ -262,7 +275,7 @@ impl State {
 
     pub(super) fn start_at_function(&mut self, function: Arc<str>) {
         self.switch_function(Some(function));
-        self.look_at_function(!self.showing.moved);
+        self.look_at_function(self.cursor() == Cursor::default());
     }
 
     fn switch_function(&mut self, function: Option<Arc<str>>) {
@@ -270,14 +283,7 @@ impl State {
         self.place.function = function;
         self.rebuild_timeline();
         self.store.forget_failures();
-        let step = self.timeline.find(&self.landmark, &self.trace.index());
-        self.following = matches!(self.landmark, Landmark::EndOf(stage) | Landmark::Run(stage, ..) if !self.has_reached(stage));
-        self.place = Place {
-            step,
-            file: None,
-            ..self.place.clone()
-        };
-        self.timeline.list(step);
+        self.approach_landmark();
     }
 
     /// On leaving source, takes the function that the user put the cursor in, if it lasts to `stage`.

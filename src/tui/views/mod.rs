@@ -4,6 +4,8 @@
 mod cfg;
 mod chart;
 mod code;
+mod diff;
+mod diff_pane;
 mod divergence;
 mod lines;
 mod names;
@@ -11,6 +13,7 @@ mod notes;
 mod phis;
 mod reader;
 mod resources;
+mod sheet;
 mod source_problems;
 
 use crossterm::event::MouseEvent;
@@ -24,6 +27,7 @@ use super::state::State;
 /// The views, in the order of their tabs; the first is the one to come back to.
 pub const VIEWS: &[Entry] = &[
     Entry::of::<code::Code>("Code", Command::ShowCode, Frame::Step),
+    Entry::of::<diff::Diff>("Diff", Command::ShowDiff, Frame::Step),
     Entry::of::<cfg::Cfg>("CFG", Command::ShowCfg, Frame::Step),
     Entry::of::<phis::Phis>("PHIs", Command::ShowPhis, Frame::Step),
     Entry::of::<lines::Lines>("Lines", Command::ShowLines, Frame::Step),

@@ -98,6 +98,9 @@ impl Reader {
         if cursor.is_some() && text.is_empty() {
             buffer.set_style(frame::take_left(&mut area.clone(), 1), theme.cursor);
         }
+        if area.width > 1 && left > 0 && !text.trim().is_empty() {
+            Span::styled("…", theme.dim).render(area, buffer);
+        }
         if area.width > 1 && line::column(text, text.len()) > left + usize::from(area.width) {
             Span::styled("…", theme.dim).render(
                 Rect {

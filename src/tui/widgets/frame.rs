@@ -49,9 +49,10 @@ pub fn title(text: &str, focused: bool, theme: &Theme) -> Line<'static> {
     Span::styled(format!(" {text} "), style.bold()).into()
 }
 
-/// Clears a box of at most this size in the middle of `screen`, and returns it.
+/// Clears a box of at most this size in the middle of `screen`, dims the rest, and returns the box.
 pub fn popup(screen: Rect, buffer: &mut Buffer, width: u16, height: u16) -> Rect {
     let area = screen.centered(Constraint::Max(width), Constraint::Max(height));
+    buffer.set_style(buffer.area, Style::new().dim());
     Clear.render(area, buffer);
     area
 }

@@ -1,0 +1,147 @@
+//! The workbench and the files round it: editing the input, compiling it again when it changes,
+//! and saving what is shown.
+
+use std::path::{Path, PathBuf};
+use std::process::Command as Process;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::carry;
+use super::overlays::Prompt;
+use super::state::store::Key;
+use super::state::{Request, State};
+use crate::input::{Input, Kind};
+use crate::output;
+use crate::variant::Variant;
+
+/// When a file was written, and its length.
+type Stamp = Option<(SystemTime, u64)>;
+
+/// Notices that the input has been written since it was first looked at.
+#[derive(Default)]
+pub struct Watcher {
+    input: Option<Arc<Input>>,
+    stamp: Stamp,
+}
+
+impl Watcher {
+    /// True once for each change. A file that is missing or empty is taken to be half saved.
+    pub fn has_changed(&mut self, input: &Arc<Input>) -> bool {
+        let file = input
+            .path
+            .metadata()
+            .ok()
+            .filter(|file| input.on_disk && file.len() > 0);
+        let Some(stamp) = file.and_then(|file| Some((file.modified().ok()?, file.len()))) else {
+            return false;
+        };
+        let known = self
+            .input
+            .replace(input.clone())
+            .is_some_and(|old| Arc::ptr_eq(&old, input));
+        self.stamp.replace(stamp) != Some(stamp) && known
+    }
+}
+
+/// Reads the input again, for every variant of it, and compiles the one in view.
+pub fn recompile(state: &mut State) {
+    let old = state.variant().clone();
+    let input = match old.input.on_disk.then(|| Input::read(&old.input.path)) {
+        None => old.input.clone(),
+        Some(Ok(input)) if input.kind == old.input.kind => Arc::new(input),
+        Some(Ok(input)) => {
+            return state.say(format!(
+                "{} is now {}; open it anew",
+                input.name(),
+                input.kind
+            ));
+        }
+        Some(Err(error)) => return state.say(format!("{error:#}")),
+    };
+    let renewed = |variant: &Variant| {
+        Arc::new(Variant {
+            input: input.clone(),
+            ..variant.clone()
+        })
+    };
+    let new = renewed(&old);
+    for variant in &mut state.variants {
+        if Arc::ptr_eq(variant, &old) {
+            *variant = new.clone();
+        } else if Arc::ptr_eq(&variant.input, &old.input) {
+            *variant = renewed(variant);
+        }
+    }
+    state.open(new);
+}
+
+/// Asks for the editor at the cursor's line of the source, or else at the function in view.
+pub fn edit(state: &mut State) {
+    let input = state.variant().input.clone();
+    if !input.on_disk || input.kind == Kind::Bitcode {
+        return state.say(format!(
+            "{} is not a text file that can be edited",
+            input.name()
+        ));
+    }
+    let (file, line) = match state.key() {
+        Key::Source(file) => (file, state.cursor().line),
+        _ => {
+            let source = state
+                .store
+                .get(&Key::Source(None))
+                .and_then(Result::ok)
+                .filter(|_| input.kind == Kind::Source);
+            let start = source.and_then(|source| {
+                carry::start_of_function(&source, state.place().function.as_deref()?)
+            });
+            (None, start.map_or(0, |start| start.line))
+        }
+    };
+    state.request = Some(Request::Edit(file.unwrap_or(input.path.clone()), line + 1));
+}
+
+/// Runs `$VISUAL` or `$EDITOR`, which may hold options, until it ends.
+pub fn run_editor(file: &Path, line: usize) -> Result<()> {
+    let named = ["VISUAL", "EDITOR"]
+        .into_iter()
+        .filter_map(|name| std::env::var(name).ok());
+    let editor = named
+        .into_iter()
+        .find(|editor| !editor.trim().is_empty())
+        .unwrap_or("vi".into());
+    let words = shlex::split(&editor).unwrap_or_default();
+    let [program, options @ ..] = &words[..] else {
+        bail!("cannot read the editor's command: {editor}")
+    };
+    // An absolute path cannot be taken for an option.
+    let status = Process::new(program)
+        .args(options)
+        .arg(format!("+{line}"))
+        .arg(std::path::absolute(file)?)
+        .status();
+    let status = status.with_context(|| format!("cannot start {program}; set $EDITOR"))?;
+    ensure!(status.success(), "{program} ended with {status}");
+    Ok(())
+}
+
+/// Asks for a file's name, and writes the document there unless there is such a file already.
+pub fn save(state: &mut State) {
+    let Some(text) = state
+        .document()
+        .map(|document| document.listing.text().clone())
+    else {
+        return;
+    };
+    state.show(Prompt::new(" save as: ", move |name, state| {
+        let path = PathBuf::from(name.trim());
+        let written = match path.symlink_metadata() {
+            _ if name.trim().is_empty() => return,
+            Ok(_) => return state.say(format!("{name} exists already; choose another name")),
+            Err(_) => output::write(&path, text.as_bytes()),
+        };
+        state.say(written.map_or_else(|error| format!("{error:#}"), |()| format!("wrote {name}")));
+    }));
+}
