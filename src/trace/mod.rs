@@ -9,6 +9,7 @@ mod select;
 mod settle;
 mod text;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -72,6 +73,8 @@ struct Products {
     /// Or MIR, when the back end was stopped early.
     assembly: Option<Arc<str>>,
     output: Option<Arc<[u8]>>,
+    /// The whole texts that functions have been cut out of.
+    divided: BTreeMap<text::Origin, Arc<text::Divided>>,
 }
 
 struct Shared {

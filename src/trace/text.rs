@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -28,7 +29,7 @@ impl std::error::Error for Absent {}
 
 /// Where a point's code comes from.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Origin {
+pub(super) enum Origin {
     Input,
     Preprocessed,
     Unlinked,
@@ -86,15 +87,13 @@ impl Trace {
                     replay.take(&what, &wanted, &mut taken)
                 })?;
             } else {
-                let text = self.whole(&origin, cancel)?;
                 let is_source = origin == Origin::Preprocessed
                     || origin == Origin::Input && self.variant().is_source();
-                give(
-                    wanted[0],
-                    function
-                        .filter(|_| !is_source)
-                        .map_or(Some(text.clone()), |name| function_text(text, name)),
-                );
+                let text = match function.filter(|_| !is_source) {
+                    Some(name) => self.divided(&origin, cancel)?.function(name),
+                    None => Some(self.whole(&origin, cancel)?),
+                };
+                give(wanted[0], text);
             }
         }
         Ok(())
@@ -202,6 +201,19 @@ impl Trace {
         }
     }
 
+    /// Printing a whole module takes far longer than cutting a function out, so it is done once.
+    fn divided(&self, origin: &Origin, cancel: &Cancel) -> Result<Arc<Divided>> {
+        if let Some(known) = self.0.products().divided.get(origin) {
+            return Ok(known.clone());
+        }
+        let divided = Arc::new(Divided::new(self.whole(origin, cancel)?));
+        self.0
+            .products()
+            .divided
+            .insert(origin.clone(), divided.clone());
+        Ok(divided)
+    }
+
     fn whole(&self, origin: &Origin, cancel: &Cancel) -> Result<Arc<str>> {
         let variant = self.variant();
         let print = |code: Code| Ok(variant.toolchain.print(&code, cancel)?.into());
@@ -221,23 +233,42 @@ impl Trace {
     }
 }
 
+/// A whole listing, and the bytes of each function in it.
+pub(super) struct Divided {
+    text: Arc<str>,
+    functions: Vec<(String, Range<usize>)>,
+}
+
+impl Divided {
+    fn new(text: Arc<str>) -> Self {
+        let listing = Listing::parse(text.clone());
+        let functions = listing.functions.iter().map(|function| {
+            let Range { mut start, end } = function.lines;
+            // LLVM prints a function with this line above it.
+            if listing.language == Language::Ir
+                && start > 0
+                && listing.line(start - 1).starts_with("; Function Attrs:")
+            {
+                start -= 1;
+            }
+            let span = listing
+                .line_span(start)
+                .to(listing.line_span(end.saturating_sub(1).max(start)));
+            (listing.str(function.name).to_owned(), span.range())
+        });
+        Self {
+            functions: functions.collect(),
+            text,
+        }
+    }
+
+    fn function(&self, name: &str) -> Option<Arc<str>> {
+        let (_, bytes) = self.functions.iter().find(|(own, _)| own == name)?;
+        Some(format!("{}\n", self.text.get(bytes.clone())?).into())
+    }
+}
+
 /// One function's lines out of a whole listing.
 pub fn function_text(whole: Arc<str>, name: &str) -> Option<Arc<str>> {
-    let listing = Listing::parse(whole);
-    let mut lines = listing[listing.function_named(name)?].lines.clone();
-    // LLVM prints a function with this line above it.
-    if listing.language == Language::Ir
-        && lines.start > 0
-        && listing
-            .line(lines.start - 1)
-            .starts_with("; Function Attrs:")
-    {
-        lines.start -= 1;
-    }
-    Some(
-        lines
-            .flat_map(|line| [listing.line(line), "\n"])
-            .collect::<String>()
-            .into(),
-    )
+    Divided::new(whole).function(name)
 }
