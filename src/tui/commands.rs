@@ -160,18 +160,24 @@ fn pick_variant(state: &mut State) {
         .variants
         .iter()
         .position(|variant| Arc::ptr_eq(variant, state.variant()));
-    let options_differ = state
-        .variants
-        .iter()
-        .any(|variant| variant.options != state.variant().options);
+    let differ = |same: fn(&Variant, &Variant) -> bool| {
+        state
+            .variants
+            .iter()
+            .any(|other| !same(other, state.variant()))
+    };
+    let (files, options) = (
+        differ(|a, b| a.input.path == b.input.path),
+        differ(|a, b| a.options == b.options),
+    );
     let choice = |(at, variant): (usize, &Arc<Variant>)| {
-        let options = if options_differ {
-            variant.options.join(" ")
-        } else {
-            String::new()
-        };
-        let file = variant.input.path.file_name().unwrap_or_default().display();
-        let text = format!("{file}  {variant}  {options}");
+        let file = files.then(|| words::clip_middle(&variant.input.name(), 28));
+        let parts = [
+            file,
+            Some(variant.to_string()),
+            options.then(|| variant.options.join(" ")),
+        ];
+        let text = parts.into_iter().flatten().collect::<Vec<_>>().join("  ");
         Choice::new(
             text,
             if current == Some(at) { "in view" } else { "" },

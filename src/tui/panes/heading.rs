@@ -31,11 +31,12 @@ pub fn draw(area: &mut Rect, buffer: &mut Buffer, state: &State) {
         .row(state.place().step)
         .and_then(|row| row.sizes)
     {
-        let noun = if row.width > 70 { " instructions" } else { "" };
-        right += Span::styled(
-            format!(" {}{noun} ", words::number(sizes.1 as usize)),
-            theme.dim,
-        );
+        let size = if row.width > 70 {
+            words::count(sizes.1 as usize, "instruction")
+        } else {
+            String::new()
+        };
+        right += Span::styled(format!(" {size} "), theme.dim);
         right += steps::growth(sizes, theme);
     }
     facts.retain(|fact| !fact.is_empty());

@@ -7,7 +7,7 @@ use super::problems::Site;
 use super::timeline::Landmark;
 use super::{Place, State};
 use crate::failure::{Location, Severity};
-use crate::trace::{Stage, StepId};
+use crate::trace::{Ending, Stage, StepId};
 use crate::tui::carry;
 use crate::tui::keymap::Command;
 use crate::tui::widgets::pager::Cursor;
@@ -239,6 +239,15 @@ impl State {
             && (self.following || !self.travelled)
         {
             return self.go_problem(0);
+        }
+        if self.ending == Some(Ending::Cancelled) && (self.following || !self.travelled) {
+            let last = self
+                .trace
+                .index()
+                .numbered_steps()
+                .next_back()
+                .map(|(id, _)| id);
+            return last.map_or((), |step| self.go_numbered(step));
         }
         if self.following && self.awaited().is_none() {
             self.approach_landmark();

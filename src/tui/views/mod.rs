@@ -28,12 +28,12 @@ use super::state::State;
 pub const VIEWS: &[Entry] = &[
     Entry::of::<code::Code>("Code", Command::ShowCode, Frame::Step),
     Entry::of::<diff::Diff>("Diff", Command::ShowDiff, Frame::Step),
+    Entry::of::<notes::Notes>("Notes", Command::ShowNotes, Frame::Whole),
     Entry::of::<cfg::Cfg>("CFG", Command::ShowCfg, Frame::Step),
     Entry::of::<phis::Phis>("PHIs", Command::ShowPhis, Frame::Step),
     Entry::of::<lines::Lines>("Lines", Command::ShowLines, Frame::Step),
     Entry::of::<resources::Registers>("Regs", Command::ShowRegisters, Frame::Step),
     Entry::of::<chart::Chart>("Chart", Command::ShowChart, Frame::Step),
-    Entry::of::<notes::Notes>("Notes", Command::ShowNotes, Frame::Whole),
 ];
 
 pub struct Entry {

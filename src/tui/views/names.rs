@@ -15,7 +15,7 @@ use crate::tui::keymap::Command;
 use crate::tui::overlays::{Choice, Picker};
 use crate::tui::source::outline::Role;
 use crate::tui::state::store::Key;
-use crate::tui::state::{Place, State, problems};
+use crate::tui::state::{State, problems};
 use crate::tui::widgets::pager::{self, Cursor, Lines};
 use crate::tui::widgets::words;
 
@@ -87,7 +87,7 @@ impl Subject<'_> {
 struct Lookup {
     name: String,
     field: bool,
-    from: (Place, Cursor),
+    from: (Key, Cursor),
 }
 
 #[derive(Default)]
@@ -108,7 +108,12 @@ impl Names {
                 list_uses(&document, &subject, at, state)
             }
             Some((Subject::Symbol(symbol), at)) => go_to_symbol(&document, symbol, at, state),
-            Some((Subject::Word(name), at)) => self.lookup = go_to_word(&document, name, at, state),
+            Some((Subject::Word(name), at)) => {
+                self.lookup = go_to_word(&document, name, at, state);
+                if self.lookup.is_some() {
+                    state.say(format!("looking for {name}…"));
+                }
+            }
         }
         true
     }
@@ -116,7 +121,7 @@ impl Names {
     /// Finishes a look-up once the preprocessor has run; true if it did.
     pub fn update(&mut self, state: &mut State) -> bool {
         self.lookup
-            .take_if(|lookup| lookup.from != (state.place().clone(), state.cursor()));
+            .take_if(|lookup| lookup.from != (state.key(), state.cursor()));
         let fetched = self
             .lookup
             .as_ref()
@@ -126,6 +131,7 @@ impl Names {
         else {
             return false;
         };
+        state.message = None;
         let mut choices = Vec::new();
         if let Ok(text) = &fetched
             && let Some(source) = &text.source
@@ -199,7 +205,7 @@ fn go_to_word(
             return Some(Lookup {
                 name: name.into(),
                 field,
-                from: (state.place().clone(), state.cursor()),
+                from: (state.key(), state.cursor()),
             });
         }
     }
