@@ -163,6 +163,9 @@ impl Bench {
         let screen = Regex::new(r"╭( Code .*)╮")
             .unwrap()
             .replace(&screen, dashes);
+        let screen = Regex::new(r"(?m)─╮[^╭\n]*╮$")
+            .unwrap()
+            .replace(&screen, "─╮");
         let screen = Regex::new(r"─ 1 of \d+ ╯")
             .unwrap()
             .replace(&screen, "─ 1 of NN ╯");

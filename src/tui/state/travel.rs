@@ -283,6 +283,12 @@ impl State {
     }
 
     pub(super) fn start_at_function(&mut self, function: Arc<str>) {
+        if self.place.file.is_some() {
+            // The user has already followed a name into an included file, and stays there.
+            (self.place.function, self.function_chosen) = (Some(function), true);
+            self.rebuild_timeline();
+            return self.look_at_function(false);
+        }
         self.switch_function(Some(function));
         self.look_at_function(self.cursor() == Cursor::default());
     }
