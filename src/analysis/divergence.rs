@@ -16,17 +16,19 @@ pub struct Divergence {
 }
 
 impl Divergence {
-    /// Reads what `print<uniformity>` (LLVM 16 on) or the older divergence printers wrote for this
-    /// very IR. None if the report does not cover the function.
-    pub fn from_report(
-        listing: &Listing,
-        function: FunctionId,
-        report: &str,
-    ) -> Option<Divergence> {
+    /// Cuts what `print<uniformity>` (LLVM 16 on) or the older divergence printers wrote into the
+    /// report on each function.
+    pub fn reports(printed: &str) -> FxHashMap<&str, &str> {
+        printed
+            .split(" for function '")
+            .skip(1)
+            .filter_map(|part| part.split_once("':\n"))
+            .collect()
+    }
+
+    /// Reads the report on this very function.
+    pub fn from_report(listing: &Listing, function: FunctionId, report: &str) -> Divergence {
         let function = &listing[function];
-        let title = format!("for function '{}':", listing.str(function.name));
-        let mut lines = report.lines().skip_while(|line| !line.ends_with(&title));
-        lines.next()?;
         let results = function
             .instructions
             .iter()
@@ -43,7 +45,7 @@ impl Divergence {
         });
         let mut found = Divergence::default();
         let divergent = found.values.insert(FxHashSet::default());
-        for line in lines.take_while(|line| !line.contains(" for function '")) {
+        for line in report.lines() {
             let marked = line.trim_start().strip_prefix("DIVERGENT:");
             let text = marked.unwrap_or(line).trim();
             if let Some(key) = branch_key(text) {
@@ -60,7 +62,7 @@ impl Divergence {
                 );
             }
         }
-        Some(found)
+        found
     }
 
     /// None unless the listing is machine code for an AMD GPU.

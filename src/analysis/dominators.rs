@@ -89,6 +89,16 @@ impl Dominators {
         }
     }
 
+    /// The nodes that are reached, each after its dominators.
+    pub fn top_down(&self) -> impl Iterator<Item = &usize> {
+        self.tree.preorder.iter().filter(|&&node| node < self.real)
+    }
+
+    /// How many nodes a node dominates, itself included.
+    pub fn count(&self, node: usize) -> usize {
+        self.tree.descendants[node] + 1
+    }
+
     pub fn reaches(&self, node: usize) -> bool {
         self.tree.reached(node)
     }

@@ -82,7 +82,7 @@ pub struct Search {
     pub number: Vec<usize>,
     /// A root is its own parent.
     pub parent: Vec<usize>,
-    descendants: Vec<usize>,
+    pub descendants: Vec<usize>,
 }
 
 impl Search {

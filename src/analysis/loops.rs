@@ -4,26 +4,26 @@
 //! loop is the descendants that reach it. Headers are taken innermost first, and a finished loop
 //! stands for all its blocks, so each block is walked once. A loop that can be entered at a second
 //! block is irreducible; the others are exactly the natural loops.
+//!
+//! An edge can be part of a loop only if the header is above both its ends. So it is held back until
+//! their nearest common ancestor is reached, and then leads to whatever holds its target by that time
+//! (Ramalingam's remedy). That keeps even a tangle of irreducible loops near linear.
 
 use super::graph::{Graph, Search};
 
 #[derive(Clone, Debug)]
 pub struct Loop {
     pub header: usize,
-    /// Blocks other than the header that are entered from outside.
-    pub side_entries: Vec<usize>,
+    /// It is also entered at a block other than its header.
+    pub irreducible: bool,
     /// An index into [`Loops::all`], always greater than this loop's own.
     pub parent: Option<usize>,
     /// 1 for an outermost loop.
     pub depth: usize,
     /// How many blocks it has, with those of inner loops.
     pub size: usize,
-}
-
-impl Loop {
-    pub fn is_irreducible(&self) -> bool {
-        !self.side_entries.is_empty()
-    }
+    /// Some loop round it, chosen so that a climb of any height takes a logarithmic number of leaps.
+    leap: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -31,6 +31,8 @@ pub struct Loops {
     /// Inner loops come before the loops round them.
     pub all: Vec<Loop>,
     innermost: Vec<Option<usize>>,
+    /// For each block, the outermost loop that is entered there though it is not its header.
+    side_entry: Vec<Option<usize>>,
     nesting: Search,
 }
 
@@ -39,75 +41,86 @@ impl Loops {
     pub fn of(graph: &Graph) -> Loops {
         let count = graph.node_count();
         let search = Search::new(graph, 0..count);
-        let mut root: Vec<_> = (0..count).collect();
-        search
-            .preorder
-            .iter()
-            .for_each(|&node| root[node] = root[search.parent[node]]);
+        let held = edges_by_ancestor(graph, &search);
         let mut all: Vec<Loop> = Vec::new();
-        let mut innermost = vec![None; count];
-        // For each loop, some loop round it, or itself: a union-find forest.
-        let mut outer: Vec<usize> = Vec::new();
+        let (mut innermost, mut side_entry) = (vec![None; count], vec![None; count]);
+        // For each block, the header of some loop round it, or itself: a union-find forest.
+        let mut outer: Vec<usize> = (0..count).collect();
+        let mut predecessors = vec![Vec::new(); count];
         for &header in search.preorder.iter().rev() {
-            let inside = |node: &usize| search.is_ancestor(header, *node);
-            let mut work: Vec<_> = graph
-                .predecessors(header)
-                .iter()
-                .copied()
-                .filter(inside)
-                .collect();
+            for &(from, to) in &held[header] {
+                let holder = outermost(&mut outer, to);
+                predecessors[holder].push(from);
+                if holder != to {
+                    side_entry[to] = innermost[holder];
+                }
+            }
+            let mut work = std::mem::take(&mut predecessors[header]);
             if work.is_empty() {
                 continue;
             }
-            let id = all.len();
-            let mut new = Loop {
-                header,
-                side_entries: Vec::new(),
-                parent: None,
-                depth: 1,
-                size: 1,
-            };
-            outer.push(id);
+            let (id, mut size) = (all.len(), 1);
             innermost[header] = Some(id);
             while let Some(block) = work.pop() {
-                let entries = match innermost[block].map(|inner| outermost(&mut outer, inner)) {
-                    Some(inner) if inner == id => continue,
-                    Some(inner) => {
-                        (outer[inner], all[inner].parent) = (id, Some(id));
-                        new.size += all[inner].size;
-                        (all[inner].header, all[inner].side_entries.as_slice())
-                    }
-                    None => {
-                        innermost[block] = Some(id);
-                        new.size += 1;
-                        (block, [].as_slice())
-                    }
-                };
-                for &entry in entries.1.iter().chain([&entries.0]) {
-                    let from = graph.predecessors(entry);
-                    work.extend(from.iter().copied().filter(inside));
-                    if from
-                        .iter()
-                        .any(|from| !inside(from) && root[*from] == root[header])
-                    {
-                        new.side_entries.push(entry);
-                    }
+                let block = outermost(&mut outer, block);
+                if block != header {
+                    outer[block] = header;
+                    work.append(&mut predecessors[block]);
+                    size += match innermost[block] {
+                        Some(inner) => {
+                            all[inner].parent = Some(id);
+                            all[inner].size
+                        }
+                        None => 1,
+                    };
+                    innermost[block].get_or_insert(id);
                 }
             }
-            new.side_entries.sort_unstable();
-            all.push(new);
+            all.push(Loop {
+                header,
+                irreducible: false,
+                parent: None,
+                depth: 1,
+                size,
+                leap: id,
+            });
         }
         let mut nested = Vec::new();
         for id in (0..all.len()).rev() {
             if let Some(parent) = all[id].parent {
-                all[id].depth = all[parent].depth + 1;
+                let (near, far) = (all[parent].leap, all[all[parent].leap].leap);
+                let even = all[parent].depth - all[near].depth == all[near].depth - all[far].depth;
+                (all[id].depth, all[id].leap) =
+                    (all[parent].depth + 1, if even { far } else { parent });
                 nested.push((parent, id));
             }
+        }
+        // A side entry makes every loop irreducible from the first that it does not head, outwards.
+        let mut entered = vec![None; all.len()];
+        for block in 0..count {
+            let first = innermost[block].and_then(|id: usize| {
+                if all[id].header == block {
+                    all[id].parent
+                } else {
+                    Some(id)
+                }
+            });
+            first
+                .into_iter()
+                .for_each(|id| entered[id] = side_entry[block].max(entered[id]));
+        }
+        for (id, found) in all.iter_mut().enumerate() {
+            found.irreducible = entered[id] >= Some(id);
+            found
+                .parent
+                .into_iter()
+                .for_each(|parent| entered[parent] = entered[parent].max(entered[id]));
         }
         let nesting = Search::new(&Graph::new(all.len(), &nested), (0..all.len()).rev());
         Loops {
             all,
             innermost,
+            side_entry,
             nesting,
         }
     }
@@ -139,22 +152,41 @@ impl Loops {
 
     /// The outermost loop that holds `inside` but not `outside`.
     pub fn between(&self, inside: usize, outside: usize) -> Option<usize> {
-        self.around(inside)
-            .take_while(|&id| !self.contains(id, outside))
-            .last()
+        let excludes = |id: &usize| !self.contains(*id, outside);
+        let mut id = self.innermost[inside].filter(excludes)?;
+        while let Some(parent) = self.all[id].parent.filter(excludes) {
+            id = Some(self.all[id].leap).filter(excludes).unwrap_or(parent);
+        }
+        Some(id)
     }
 
     /// Whether a block is one of the several entries of an irreducible loop.
     pub fn is_irreducible_entry(&self, block: usize) -> bool {
-        // A side entry of a loop is an entry of every smaller loop that holds it.
-        self.around(block)
-            .take(2)
-            .map(|id| &self.all[id])
-            .any(|found| {
-                found.is_irreducible()
-                    && (found.header == block || found.side_entries.binary_search(&block).is_ok())
-            })
+        self.side_entry[block].is_some()
+            || self
+                .headed_by(block)
+                .is_some_and(|id| self.all[id].irreducible)
     }
+}
+
+/// The edges, each under the nearest common ancestor of its ends. One that has none, since it comes
+/// from an unreachable part of the graph, is left out.
+fn edges_by_ancestor(graph: &Graph, search: &Search) -> Vec<Vec<(usize, usize)>> {
+    let mut edges = vec![Vec::new(); graph.node_count()];
+    let mut path: Vec<usize> = Vec::new();
+    for &to in &search.preorder {
+        path.truncate(path.partition_point(|&above| search.is_ancestor(above, to)));
+        path.push(to);
+        for &from in graph.predecessors(to) {
+            if let Some(last) = path
+                .partition_point(|&above| search.is_ancestor(above, from))
+                .checked_sub(1)
+            {
+                edges[path[last]].push((from, to));
+            }
+        }
+    }
+    edges
 }
 
 fn outermost(outer: &mut [usize], mut id: usize) -> usize {

@@ -18,6 +18,9 @@ use crate::printable::printable;
 use crate::trace::{StepId, Watch};
 use crate::worker::Cancel;
 
+/// For so many instructions, LLVM's word on divergence comes with no wait to speak of.
+const QUICK: usize = 5000;
+
 /// List the PHI cycles, and say what each one means
 #[derive(clap::Args)]
 #[command(
@@ -29,9 +32,9 @@ pub struct Args {
     /// Find the step that created each cycle
     #[arg(long, help_heading = "What to say")]
     blame: bool,
-    /// Do not ask LLVM which branches are divergent
+    /// Ask LLVM which branches are divergent [default: only for up to 5000 instructions]
     #[arg(long, help_heading = "What to say")]
-    no_divergence: bool,
+    divergence: bool,
     /// Do not draw the cycles
     #[arg(long, help_heading = "What to say")]
     brief: bool,
@@ -65,7 +68,19 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
         .collect();
     found.retain(|(cycles, _)| !cycles.is_empty());
     let functions: Vec<_> = found.iter().map(|(_, flow)| flow.function).collect();
-    let wanted = !args.no_divergence && !found.is_empty();
+    let decides = found
+        .iter()
+        .flat_map(|(cycles, _)| cycles)
+        .any(|cycle| cycle.decides.is_some());
+    let size: usize = functions
+        .iter()
+        .map(|&id| listing[id].instructions.len())
+        .sum();
+    let wanted = args.divergence && !found.is_empty()
+        || decides && (size <= QUICK || listing.language == Language::Mir);
+    if decides && !wanted {
+        print::say("note: --divergence asks LLVM which of these branches are divergent");
+    }
     let divergence = wanted
         .then(|| parsed.divergence(&args.place, &functions))
         .flatten();

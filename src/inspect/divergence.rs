@@ -8,6 +8,7 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
+use rustc_hash::FxHashMap;
 
 use crate::analysis::divergence::Divergence;
 use crate::failure::worst;
@@ -72,7 +73,15 @@ pub fn of(
         .iter()
         .map(|&id| shown.str(shown[id].name))
         .collect();
-    let lean = lean(module, shown, &names);
+    let lean = lean(
+        module,
+        shown,
+        &names
+            .iter()
+            .copied()
+            .zip(functions.iter().copied())
+            .collect(),
+    );
     let code = Code::ir(variant.input.name(), lean.as_str());
     let (passes, text) = match toolchain.major {
         16.. => ("function(instnamer,print<uniformity>)", true),
@@ -110,21 +119,29 @@ pub fn of(
         (&*lean, &*output)
     };
     let analysed = Listing::parse_as(analysed, Language::Ir);
+    let twins: FxHashMap<_, _> = analysed
+        .function_ids()
+        .map(|id| (analysed.str(analysed[id].name), id))
+        .collect();
+    let reports = Divergence::reports(report);
     let one = |(&function, name): (&FunctionId, &str)| {
-        let found = analysed.function_named(name).and_then(|twin| {
-            carried(
-                &Divergence::from_report(&analysed, twin, report)?,
-                (&analysed, twin),
-                (shown, function),
-            )
-        });
+        let found = twins
+            .get(name)
+            .zip(reports.get(name))
+            .and_then(|(&twin, report)| {
+                carried(
+                    &Divergence::from_report(&analysed, twin, report),
+                    (&analysed, twin),
+                    (shown, function),
+                )
+            });
         found.with_context(|| format!("{toolchain} said nothing of {name}"))
     };
     functions.iter().zip(names).map(one).collect()
 }
 
 /// The module with no bodies but those of `wanted`, which come from `shown`.
-fn lean(module: &Listing, shown: &Listing, wanted: &[&str]) -> String {
+fn lean(module: &Listing, shown: &Listing, wanted: &FxHashMap<&str, FunctionId>) -> String {
     let mut text = String::new();
     let mut done = 0;
     let copy =
@@ -161,12 +178,7 @@ fn lean(module: &Listing, shown: &Listing, wanted: &[&str]) -> String {
                 "\n",
             ]);
         }
-        let name = module.str(function.name);
-        match wanted
-            .contains(&name)
-            .then(|| shown.function_named(name))
-            .flatten()
-        {
+        match wanted.get(module.str(function.name)).copied() {
             Some(function) => shown[function]
                 .blocks
                 .iter()

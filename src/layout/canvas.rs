@@ -86,9 +86,10 @@ impl Canvas {
             canvas.node(diagram, node, rect);
         }
         if diagram.zoom != Zoom::Dots {
+            let labels = diagram.labels();
             links
                 .iter()
-                .for_each(|&link| canvas.ends(diagram, layout, link));
+                .for_each(|&link| canvas.ends(diagram, layout, link, labels[link]));
         }
         canvas
     }
@@ -233,7 +234,7 @@ impl Canvas {
     }
 
     /// Draws a link's port, its arrowhead and its label on the borders of its boxes.
-    fn ends(&mut self, diagram: &Diagram, layout: &Layout, id: usize) {
+    fn ends(&mut self, diagram: &Diagram, layout: &Layout, id: usize, label: &str) {
         let (link, ink) = (&diagram.links[id], Ink::Link(id as u32));
         let [start, .., end] = layout.routes[id][..] else {
             return;
@@ -253,14 +254,17 @@ impl Canvas {
         let target = layout.boxes[link.to];
         self.put(end.x, end.y, if end.y == target.y { '▼' } else { '▶' }, ink);
         if end.y == target.y {
-            self.text(end.x + 1, end.y, target.right() - 1, &link.label, ink);
+            self.text(end.x + 1, end.y, target.right() - 1, label, ink);
         }
     }
 }
 
 /// Writes the whole picture, a strip at a time, as plain text.
 pub fn write(diagram: &Diagram, layout: &Layout, out: &mut impl Write) -> io::Result<()> {
-    let strip = (1 << 20) / layout.width.max(1) + 1;
+    // Each strip looks at every link, so there should be few; but small ones stay in the cache.
+    let strip = (layout.height / 100)
+        .max(16)
+        .min((1 << 22) / layout.width.max(1) + 1);
     for y in (0..layout.height).step_by(strip) {
         let view = Rect {
             x: 0,

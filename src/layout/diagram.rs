@@ -72,6 +72,43 @@ pub struct Link {
     pub change: Change,
 }
 
+impl Diagram {
+    /// A key that sorts `bb.9` before `bb.10`, and the first node before all. Junctions, which come
+    /// after the nodes, have no name.
+    pub(super) fn rank(&self, node: usize) -> (bool, &str, usize, &str) {
+        let name = self.nodes.get(node).map_or("", |node| &node.name);
+        let (stem, rest) = name.split_at(
+            name.find(|c: char| c.is_ascii_digit())
+                .unwrap_or(name.len()),
+        );
+        (
+            node != 0,
+            stem,
+            rest.bytes().take_while(u8::is_ascii_digit).count(),
+            rest,
+        )
+    }
+
+    /// For each link, its label if that can stand by the arrowhead, which no other link then shares.
+    pub(super) fn labels(&self) -> Vec<&str> {
+        let mut entering = vec![0; self.nodes.len()];
+        self.links
+            .iter()
+            .filter(|link| !link.back)
+            .for_each(|link| entering[link.to] += 1);
+        self.links
+            .iter()
+            .map(|link| {
+                if entering[link.to] == 1 && !link.back {
+                    &link.label
+                } else {
+                    ""
+                }
+            })
+            .collect()
+    }
+}
+
 impl Link {
     pub fn new(from: usize, to: usize) -> Link {
         Link {

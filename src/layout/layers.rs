@@ -8,11 +8,12 @@
 use crate::analysis::graph::Graph;
 use crate::analysis::loops::Loops;
 
-/// The layer of each node, followed by the last layer of each loop.
-pub(super) fn assign(graph: &Graph, loops: &Loops) -> Vec<usize> {
+/// The layer of each node, followed by the last layer of each loop. `wishes` are further pairs of a
+/// node and one to go below it; they are dropped if they cannot all be met.
+pub(super) fn assign(graph: &Graph, loops: &Loops, wishes: &[(usize, usize)]) -> Vec<usize> {
     let nodes = graph.node_count();
     let end = |id: usize| nodes + id;
-    let mut rules = Vec::new();
+    let mut rules = wishes.to_vec();
     for (from, to) in graph.edges() {
         let above = loops.between(from, to).map_or(from, end);
         if !loops.is_back_edge(from, to) {
@@ -47,5 +48,10 @@ pub(super) fn assign(graph: &Graph, loops: &Loops) -> Vec<usize> {
             }
         }
     }
-    layers
+    let met = wishes.is_empty() || waiting.iter().all(|&left| left == 0);
+    if met {
+        layers
+    } else {
+        assign(graph, loops, &[])
+    }
 }

@@ -17,6 +17,7 @@ mod space;
 pub mod svg;
 #[cfg(test)]
 mod tests;
+mod trunk;
 
 pub use diagram::{Change, Diagram, Link, Node, Row, Zoom};
 

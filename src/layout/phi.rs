@@ -47,6 +47,13 @@ pub fn diagram(listing: &Listing, cycle: &Cycle, divergence: Option<&Divergence>
                 is_code: false,
             })
         };
+        let mut operands = operands.to_vec();
+        operands.sort_by_key(|operand| {
+            (
+                matches!(operand.source, Source::Member(_)),
+                spelling(listing, &operand.incoming),
+            )
+        });
         for same in operands
             .chunk_by(|a, b| spelling(listing, &a.incoming) == spelling(listing, &b.incoming))
         {

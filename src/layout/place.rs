@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 
 use super::channel::{self, Wire};
 use super::space::Space;
+use super::trunk::Trunks;
 use super::{Diagram, Layout, Point, Rect, Zoom, layers};
 use crate::analysis::graph::Graph;
 use crate::analysis::loops::Loops;
@@ -21,6 +22,8 @@ const LANE: usize = 2;
 
 struct Placer<'d> {
     diagram: &'d Diagram,
+    /// The diagram's links, then the pieces of trunks.
+    edges: &'d [(usize, usize)],
     graph: Graph,
     loops: Loops,
     layers: Vec<usize>,
@@ -41,17 +44,11 @@ struct Placer<'d> {
 
 impl Layout {
     pub fn of(diagram: &Diagram) -> Layout {
-        let count = diagram.nodes.len();
-        let graph = Graph::new(
-            count,
-            &diagram
-                .links
-                .iter()
-                .map(|link| (link.from, link.to))
-                .collect::<Vec<_>>(),
-        );
+        let trunks = Trunks::of(diagram);
+        let count = trunks.nodes;
+        let graph = Graph::new(count, &trunks.edges);
         let loops = Loops::of(&graph);
-        let layers = layers::assign(&graph, &loops);
+        let layers = layers::assign(&graph, &loops, &trunks.wishes);
         let depth = layers.iter().max().map_or(0, |last| last + 1);
         let (mut members, mut ending) = (vec![Vec::new(); depth + 1], vec![Vec::new(); depth]);
         (0..count).for_each(|node| members[layers[node]].push(node));
@@ -61,17 +58,22 @@ impl Layout {
             .enumerate()
             .for_each(|(id, found)| ending[layers[count + id]].push(found.header));
         let mut outgoing = vec![Vec::new(); count];
-        diagram
-            .links
+        trunks
+            .edges
             .iter()
             .enumerate()
-            .for_each(|(id, link)| outgoing[link.from].push(id));
-        let boxes = diagram.nodes.iter().map(|node| node.size(diagram.zoom));
+            .for_each(|(id, &(from, _))| outgoing[from].push(id));
         let (port, indent) = if diagram.zoom == Zoom::Dots {
             (0, 2)
         } else {
             (4, 4)
         };
+        let boxes = (0..count).map(|node| {
+            diagram
+                .nodes
+                .get(node)
+                .map_or((port + 1, 1), |node| node.size(diagram.zoom))
+        });
         let mut placer = Placer {
             layout: Layout {
                 boxes: boxes
@@ -81,7 +83,7 @@ impl Layout {
                         ..Rect::default()
                     })
                     .collect(),
-                routes: vec![Vec::new(); diagram.links.len()],
+                routes: vec![Vec::new(); trunks.edges.len()],
                 ..Layout::default()
             },
             space: Space::new(),
@@ -89,6 +91,7 @@ impl Layout {
             lanes: vec![None; count],
             homes: vec![0; loops.all.len()],
             diagram,
+            edges: &trunks.edges,
             graph,
             loops,
             layers,
@@ -102,6 +105,8 @@ impl Layout {
             y = placer.descend(&members[layer], &members[layer + 1], &ending[layer], y);
         }
         let mut layout = placer.layout;
+        trunks.join(&mut layout.routes);
+        layout.boxes.truncate(diagram.nodes.len());
         let corners = layout
             .routes
             .iter()
@@ -119,7 +124,12 @@ impl Layout {
     }
 }
 
-impl<'d> Placer<'d> {
+impl Placer<'_> {
+    /// A dot or a junction has a single column for all its lines.
+    fn has_ports(&self, node: usize) -> bool {
+        self.layout.boxes[node].height > 1
+    }
+
     /// The columns that a box holds, with the gap after it. Boxes and lanes start in even columns.
     fn breadth(&self, node: usize) -> usize {
         (self.layout.boxes[node].width + 1).next_multiple_of(2)
@@ -181,13 +191,13 @@ impl<'d> Placer<'d> {
         }
         for ((wire, corners), links) in wires.iter().zip(corners).zip(carried) {
             for id in links {
-                let (link, route) = (&self.diagram.links[id], &mut self.layout.routes[id]);
-                let target = self.layout.boxes[link.to];
+                let ((from, to), route) = (self.edges[id], &mut self.layout.routes[id]);
+                let target = self.layout.boxes[to];
                 route.extend(&corners);
-                if self.loops.is_back_edge(link.from, link.to) {
+                if self.loops.is_back_edge(from, to) {
                     let y = target.y + usize::from(target.height > 1);
                     route.extend([wire.bottom, target.x].map(|x| Point { x, y }));
-                } else if let Some((_, links)) = &mut self.lanes[link.to] {
+                } else if let Some((_, links)) = &mut self.lanes[to] {
                     links.push(id);
                 } else {
                     route.push(Point {
@@ -213,7 +223,7 @@ impl<'d> Placer<'d> {
         for &from in above {
             let targets = self.graph.successors(from);
             let column = self.layout.boxes[from].x
-                + if targets.len() > 1 {
+                + if targets.len() > 1 && self.has_ports(from) {
                     self.port / 2
                 } else {
                     self.port
@@ -226,7 +236,7 @@ impl<'d> Placer<'d> {
                     Reverse(self.loops.depth(from)),
                     self.layout.boxes[from].x,
                     false,
-                    self.rank(to),
+                    self.diagram.rank(to),
                     column,
                     to,
                 ));
@@ -235,7 +245,14 @@ impl<'d> Placer<'d> {
         for &node in below {
             let depth = self.loops.depth(node) - usize::from(self.loops.headed_by(node).is_some());
             let wanted = self.wanted(node);
-            items.push((Reverse(depth), wanted, true, self.rank(node), wanted, node));
+            items.push((
+                Reverse(depth),
+                wanted,
+                true,
+                self.diagram.rank(node),
+                wanted,
+                node,
+            ));
         }
         items.sort_unstable();
         let mut new_lanes = Vec::new();
@@ -271,21 +288,6 @@ impl<'d> Placer<'d> {
         }
     }
 
-    /// Sorts `bb.9` before `bb.10`, and the entry before all.
-    fn rank(&self, node: usize) -> (bool, &'d str, usize, &'d str) {
-        let name = self.diagram.nodes[node].name.as_str();
-        let (stem, rest) = name.split_at(
-            name.find(|c: char| c.is_ascii_digit())
-                .unwrap_or(name.len()),
-        );
-        (
-            node != 0,
-            stem,
-            rest.bytes().take_while(u8::is_ascii_digit).count(),
-            rest,
-        )
-    }
-
     fn wanted(&self, node: usize) -> usize {
         let from = self
             .graph
@@ -304,7 +306,7 @@ impl<'d> Placer<'d> {
     fn leave(&self, node: usize) -> Vec<(usize, Wire)> {
         let rect = self.layout.boxes[node];
         let wires = self.outgoing[node].iter().map(|&link| {
-            let to = self.diagram.links[link].to;
+            let to = self.edges[link].1;
             let bottom = match &self.lanes[to] {
                 _ if self.loops.is_back_edge(node, to) => self.back_lane(to),
                 Some((column, _)) => *column,
@@ -321,8 +323,8 @@ impl<'d> Placer<'d> {
         let mut wires: Vec<_> = wires.collect();
         let lettered = |&link: &usize| {
             matches!(
-                self.diagram.links[link].kind,
-                EdgeKind::True | EdgeKind::False
+                self.diagram.links.get(link).map(|link| link.kind),
+                Some(EdgeKind::True | EdgeKind::False)
             )
         };
         // With the edges that a step removed, a branch can have four.
@@ -331,7 +333,7 @@ impl<'d> Placer<'d> {
         } else {
             2
         };
-        if rect.width > 1 && wires.len() <= ports {
+        if self.has_ports(node) && wires.len() <= ports {
             wires.sort_by_key(|(_, wire)| wire.bottom);
             let (mut first, mut last) = (rect.x + 2, rect.right() - 1 - 2 * wires.len());
             for (_, wire) in &mut wires {

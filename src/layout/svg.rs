@@ -83,7 +83,12 @@ pub fn write(diagram: &Diagram, layout: &Layout, out: &mut impl Write) -> io::Re
             ""
         }
     };
-    for (link, route) in diagram.links.iter().zip(&layout.routes) {
+    for ((link, route), label) in diagram
+        .links
+        .iter()
+        .zip(&layout.routes)
+        .zip(diagram.labels())
+    {
         let [start, .., end] = route[..] else {
             continue;
         };
@@ -115,7 +120,7 @@ pub fn write(diagram: &Diagram, layout: &Layout, out: &mut impl Write) -> io::Re
         let (label, x, y) = match (link.kind, centre(start)) {
             (EdgeKind::True, (x, y)) => ("T", x + 3, y + 11),
             (EdgeKind::False, (x, y)) => ("F", x + 3, y + 11),
-            _ => (link.label.as_str(), x + 7, y - 4),
+            _ => (label, x + 7, y - 4),
         };
         if !label.is_empty() {
             writeln!(

@@ -12,7 +12,10 @@ fn random_diagram() -> impl Strategy<Value = Diagram> {
     let zoom = prop::sample::select(vec![Zoom::Dots, Zoom::Names, Zoom::Instructions]);
     let sizes = prop::collection::vec((0..30usize, 0..3usize), 1..40);
     let edges = prop::collection::vec((0..40usize, 0..40usize, any::<bool>()), 0..90);
-    (zoom, sizes, edges).prop_map(|(zoom, sizes, edges)| {
+    (zoom, sizes, edges, 0..16usize).prop_map(|(zoom, sizes, mut edges, cases)| {
+        // Node 1 is a switch, and a third of the time nothing else leads to its cases.
+        edges.retain(|&(_, to, near)| cases % 3 != 0 || !near && to >= 2 + cases);
+        edges.extend((0..cases).flat_map(|case| [(0, 1, false), (1, 2 + case, false)]));
         let row = Row {
             text: String::new(),
             line: 0,
@@ -213,6 +216,18 @@ fn pictures() {
         ),
     ];
     insta::assert_snapshot!(pictures.map(|(.., text)| text).join("\n"));
+}
+
+#[test]
+fn the_cases_of_a_large_switch_hang_from_one_trunk() {
+    let cases: String = (1..6)
+        .map(|n| format!("i32 {n}, label %case{n}\n"))
+        .collect();
+    let blocks: String = (1..6).map(|n| format!("case{n}:\n  br i1 true, label %then{n}, label %latch\nthen{n}:\n  br label %latch\n")).collect();
+    let listing = Listing::parse(format!(
+        "define void @f() {{\nentry:\n  br label %head\nhead:\n  switch i32 0, label %exit [\n{cases}]\n{blocks}latch:\n  br label %head\nexit:\n  ret void\n}}\n"
+    ));
+    insta::assert_snapshot!(draw(&listing, cfg::Options::default()).2);
 }
 
 #[test]

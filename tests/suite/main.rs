@@ -2,6 +2,9 @@
 
 mod bad_input;
 mod bench;
+mod flow_commands;
+mod flow_stock;
+mod graph_views;
 mod harness;
 mod source;
 mod stock;

@@ -158,7 +158,7 @@ impl GraphWindow {
         }
     }
 
-    /// Draws the whole graph small, in the top right corner, unless all of it is in the window.
+    /// Draws the whole graph small, in the top right corner, unless most of it is in the window.
     /// `marked` boxes get their style, the last on top.
     pub fn minimap(
         &mut self,
@@ -168,11 +168,8 @@ impl GraphWindow {
         theme: &Theme,
     ) {
         let view = self.view();
-        let all_shown = view.x == 0
-            && view.y == 0
-            && layout.width <= view.width
-            && layout.height <= view.height;
-        if all_shown || view.width < 40 || view.height < 8 || layout.boxes.is_empty() {
+        let is_small = 2 * layout.width <= 3 * view.width && 2 * layout.height <= 3 * view.height;
+        if is_small || view.width < 40 || view.height < 8 || layout.boxes.is_empty() {
             return;
         }
         let width = (view.width / 6)
