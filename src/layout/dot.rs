@@ -40,20 +40,22 @@ pub fn write(diagram: &Diagram, out: &mut impl Write) -> io::Result<()> {
         )?;
     }
     for link in &diagram.links {
+        // A label in the middle of an edge takes a rank of its own, which makes `dot` ten times slower.
         let label = match link.kind {
-            EdgeKind::True => "T",
-            EdgeKind::False => "F",
-            _ => &link.label,
+            EdgeKind::True => ", taillabel=T".into(),
+            EdgeKind::False => ", taillabel=F".into(),
+            _ if link.label.is_empty() => String::new(),
+            _ => format!(", headlabel=\"{}\"", escaped(&link.label)),
         };
         let style = match link.change {
             Change::Removed => ", style=dashed",
             _ if link.back => ", style=bold, constraint=false",
             _ => "",
         };
-        let (label, colour) = (escaped(label), link_colour(link));
+        let colour = link_colour(link);
         writeln!(
             out,
-            "  n{} -> n{} [label=\"{label}\", color=\"{colour}\"{style}];",
+            "  n{} -> n{} [color=\"{colour}\"{label}{style}];",
             link.from, link.to
         )?;
     }
