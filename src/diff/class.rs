@@ -36,6 +36,20 @@ pub enum Class {
     Metadata,
 }
 
+impl Class {
+    /// A few words on what belongs to it.
+    pub fn examples(self) -> &'static str {
+        match self {
+            Self::Code => "opcodes, types, operands",
+            Self::Registers => "physical registers",
+            Self::Form => "commuted, reordered",
+            Self::Flags => "nsw, inbounds, align",
+            Self::Attributes => "noalias, #0, directives",
+            Self::Metadata => "!tbaa, debug records",
+        }
+    }
+}
+
 /// A set of classes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Classes(u8);

@@ -2,14 +2,35 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::input::Input;
 use crate::listing::{Language, Listing};
 use crate::step::Stage;
-use crate::trace::{Point, Selector, Trace, Watch};
+use crate::trace::{Selector, Trace, Watch};
 use crate::variant::Variant;
 use crate::worker::Cancel;
+
+/// Does something for each side at once. The work may wait for a compile, so it gets a thread of
+/// its own rather than one of the pool's.
+pub fn both<T: Send>(work: impl Fn(usize) -> Result<T> + Sync) -> Result<[T; 2]> {
+    let [a, b] = each(work);
+    Ok([a?, b?])
+}
+
+/// As [`both`], with each side's own outcome.
+pub fn each<T: Send>(work: impl Fn(usize) -> T + Sync) -> [T; 2] {
+    std::thread::scope(|scope| {
+        let first = scope.spawn(|| work(0));
+        let second = work(1);
+        [
+            first
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            second,
+        ]
+    })
+}
 
 /// A short name for each of two variants: just what sets it apart from the other.
 pub fn labels(variants: [&Variant; 2]) -> [String; 2] {
@@ -53,29 +74,19 @@ pub fn listing_at(
     cancel: &Cancel,
 ) -> Result<Listing> {
     let point = trace.locate(selector, function, cancel)?;
-    let is_machine = |point: Point| {
-        let index = trace.index();
-        point
-            .step()
-            .map(|id| index.step(id))
-            .is_some_and(|step| step.machine && step.stage == Stage::Codegen)
-    };
-    let is_source = point
-        .step()
-        .is_some_and(|id| trace.index().step(id).stage == Stage::Pp);
-    if !is_machine(point) {
-        if selector.last_stage().is_none()
-            && point
-                .step()
-                .is_some_and(|id| trace.index().step(id).stage >= Stage::Asm)
-        {
+    let step = point.step().map(|id| trace.index().step(id).clone());
+    let stage = step.as_ref().map(|step| step.stage);
+    // The stage may end with a step on the whole module.
+    let is_machine = *selector == Selector::stage(Stage::Codegen)
+        || stage == Some(Stage::Codegen) && step.is_some_and(|step| step.machine);
+    if !is_machine {
+        if stage >= Some(Stage::Asm) {
             trace.wait(cancel)?;
         }
         let text = trace.text(point, None, cancel)?;
-        return Ok(if is_source {
-            Listing::parse_as(text, Language::Unknown)
-        } else {
-            Listing::parse(text)
+        return Ok(match stage {
+            Some(Stage::Pp) => Listing::parse_as(text, Language::Unknown),
+            _ => Listing::parse(text),
         });
     }
     if function.is_some() {
@@ -119,6 +130,11 @@ pub fn with_same_ir(variants: [Variant; 2], cancel: &Cancel) -> Result<[Variant;
     if !older.is_source() {
         return Ok(variants);
     }
+    ensure!(
+        variants[0].target.cpu == variants[1].target.cpu
+            && variants[0].options == variants[1].options,
+        "the cpu and the build options are fixed in the IR, so two variants that differ in them cannot share it"
+    );
     let trace = Trace::start(older.up_to(Stage::Ir).into(), Watch::STEPS);
     let linked = trace.locate(&Selector::stage(Stage::Ir), None, cancel);
     let code = linked

@@ -114,6 +114,21 @@ impl Entry {
         ]
     }
 
+    /// `12`, or `12 → 14`; with `?` where LLVM left a figure for the assembler to work out.
+    pub fn figure_text(&self, column: usize) -> String {
+        let figure = self.figures()[column];
+        let text = |side: usize| match (figure[side], &self.names[side]) {
+            (Some(number), _) => number.to_string(),
+            (None, Some(_)) => "?".into(),
+            (None, None) => "-".into(),
+        };
+        match figure {
+            [None, None] => String::new(),
+            [a, b] if a == b => text(0),
+            _ => format!("{} → {}", text(0), text(1)),
+        }
+    }
+
     /// The same IR may well give other assembly.
     pub fn uses_other_resources(&self) -> bool {
         self.figures()[2..]
@@ -131,16 +146,6 @@ impl Entry {
     /// Sorts the largest change first. A thousand new flags are less of one than a new instruction.
     pub fn rank(&self) -> Reverse<(usize, usize, bool)> {
         Reverse((self.substance, self.tally.instructions(), self.differs))
-    }
-}
-
-/// `12`, or `12 → 14`.
-pub fn figure_text(figure: [Option<u64>; 2]) -> String {
-    match figure {
-        [a, b] if a == b => a.map(|it| it.to_string()).unwrap_or_default(),
-        both => both
-            .map(|it| it.map_or("-".into(), |it| it.to_string()))
-            .join(" → "),
     }
 }
 

@@ -58,6 +58,8 @@ keymap! {
     "Views" in [] {
         ShowCode          ["c"]                    "Code",
         ShowDiff          ["d"]                    "Diff with the step before",
+        ShowSummary       ["V"]                    "Diff with the other variant",
+        ShowPasses        ["P"]                    "Where two variants part",
         ShowCfg           ["F"]                    "Control-flow graph",
         ShowPhis          ["p"]                    "PHI cycles",
         ShowLines         ["S"]                    "Source, IR and assembly",
@@ -86,12 +88,19 @@ keymap! {
         NextProblem       ["e"]                    "Next error or failure",
         PreviousProblem   ["E"]                    "Previous error or failure",
     }
-    "Diff" in ["Diff"] {
+    "Diff" in ["Diff", "Versus", "Parting"] {
         NextChange        [")"]                    "Next change",
         PreviousChange    ["("]                    "Previous change",
         ToggleFolds       ["Z"]                    "Fold unchanged lines or not",
         ToggleSides       ["|"]                    "Side by side, or unified",
         ToggleMinor       ["~"]                    "All changes, or code only",
+    }
+    "Two variants" in ["Versus", "Parting"] {
+        ChooseClasses     ["x"]                    "Choose what is a difference",
+        FeedSameIr        ["="]                    "Start both from the same IR",
+    }
+    "Parting" in ["Parting"] {
+        GoParting         ["."]                    "Go to where they part",
     }
     "Blame" in [] {
         Blame             ["B"]                    "The step that introduced this",

@@ -42,13 +42,17 @@ impl Workbench {
         wake: impl Fn() + Send + Sync + 'static,
     ) -> Workbench {
         let variants: Vec<_> = variants.into_iter().map(Arc::new).collect();
+        // Of two, the second is the one that is new or broken, and the first what it is compared with.
+        let is_pair = variants.len() == 2;
         let mut state = State::new(
-            variants[0].clone(),
+            variants[usize::from(is_pair)].clone(),
             variants,
             Theme::new(shade),
             Jobs::new(wake),
         );
-        if state.variants.len() > 1 {
+        if is_pair {
+            state.run(Command::ShowSummary);
+        } else if state.variants.len() > 1 {
             commands::run(Command::PickVariant, "", &mut state);
         }
         let views = VIEWS.iter().map(|entry| (entry.open)()).collect();

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod bench;
+mod diff;
 mod flow_commands;
 mod flow_stock;
 mod graph_views;
@@ -11,5 +12,6 @@ mod stock;
 mod terminal;
 mod toolchains;
 mod trace;
+mod versus;
 mod workbench;
 mod workers;

@@ -268,7 +268,7 @@ fn several_variants_are_offered() {
     let scratch = Scratch::new();
     let file = scratch.file("pick.ll", IR);
     let on = |cpu| variant(&file, &format!("--llvm {} --cpu {cpu}", newest()));
-    let mut bench = Bench::of(vec![on("tahiti"), on("gfx900")], Shade::Dark);
+    let mut bench = Bench::of(vec![on("tahiti"), on("gfx900"), on("oland")], Shade::Dark);
     bench
         .shows("Files and variants")
         .press("enter")

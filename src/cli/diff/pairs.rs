@@ -136,8 +136,7 @@ impl Pair {
             let input = read(0)?;
             [input.clone(), input]
         } else {
-            let (a, b) = rayon::join(|| read(0), || read(1));
-            [a?, b?]
+            sides::both(read)?
         };
         let kind = inputs
             .iter()
@@ -206,8 +205,7 @@ impl Pair {
         let Some(selector) =
             selector.filter(|it| plan.kind.compiles() || plan.varies || it.last_stage().is_none())
         else {
-            let (a, b) = rayon::join(|| plan.as_it_came(args, 0), || plan.as_it_came(args, 1));
-            return Ok((labels, [a?, b?]));
+            return Ok((labels, sides::both(|side| plan.as_it_came(args, side))?));
         };
 
         // With no step named, the compile runs on, so that the summary has the resources.
@@ -228,12 +226,11 @@ impl Pair {
             Some(trace) => self.compiled(trace, &selector, args, &labels[side]),
             None => Ok(Side::default()),
         };
-        let (a, b) = rayon::join(|| side(0), || side(1));
-        match (a, b) {
-            (Err(a), Err(b)) if a.is::<CompileFailed>() && b.is::<CompileFailed>() => {
+        match sides::each(side) {
+            [Err(a), Err(b)] if a.is::<CompileFailed>() && b.is::<CompileFailed>() => {
                 Err(CompileFailed(format!("{a}\n{b}")).into())
             }
-            (a, b) => Ok((labels, [a?, b?])),
+            [a, b] => Ok((labels, [a?, b?])),
         }
     }
 
@@ -321,8 +318,7 @@ impl Plan {
                 .map(|input| options.variant_of(input, &self.choice(args, side)?))
                 .transpose()
         };
-        let (a, b) = rayon::join(|| variant(0), || variant(1));
-        Ok(match [a?, b?] {
+        Ok(match sides::both(variant)? {
             [Some(a), Some(b)] if args.same_ir => {
                 if a.input.path != b.input.path {
                     bail!("--same-ir gives two variants one input; name one file");

@@ -23,8 +23,6 @@ struct Climb {
     ladder: Ladder,
     verdicts: Vec<Verdict>,
     parting: Parting,
-    /// The rung from which they differ in the class code, which is mostly what is looked for.
-    in_code: Option<usize>,
 }
 
 pub fn run(
@@ -75,22 +73,19 @@ pub fn run(
                 titles.map(|title| (title.to_owned(), STRONG)),
             )];
             for Climb {
-                ladder,
-                parting,
-                in_code,
-                ..
+                ladder, parting, ..
             } in &climbs
             {
                 let place = |at: Option<usize>| {
                     at.map_or(("never".into(), FAINT), |at| {
-                        (place(&ladder.rungs[at]), Style::new())
+                        (ladder.rungs[at].place(), Style::new())
                     })
                 };
                 rows.push(vec![
                     (ladder.function.to_string(), Style::new()),
                     place(parting.first),
                     place(parting.lasting),
-                    place(*in_code),
+                    place(parting.in_code),
                 ]);
             }
             table::aligned(out, &rows, look)?;
@@ -153,19 +148,10 @@ fn climb(traces: [&Trace; 2], function: &str, shown: Classes, cancel: &Cancel) -
     })?;
     Ok(Climb {
         parting: Parting::of(&verdicts, shown),
-        in_code: Parting::of(&verdicts, shown.within(Class::Code.into())).lasting,
+
         ladder,
         verdicts,
     })
-}
-
-/// `instcombine (steps 21, 30)`
-fn place(rung: &Rung) -> String {
-    let [a, b] = rung
-        .runs
-        .each_ref()
-        .map(|run| run.as_ref().map_or("-".into(), |run| run.step.to_string()));
-    format!("{} (steps {a}, {b})", rung.run().pass.name)
 }
 
 fn object(climb: &Climb) -> serde_json::Value {
@@ -182,7 +168,7 @@ fn object(climb: &Climb) -> serde_json::Value {
         "function": climb.ladder.function,
         "first": climb.parting.first.map(point),
         "lasting": climb.parting.lasting.map(point),
-        "code": climb.in_code.map(point),
+        "code": climb.parting.in_code.map(point),
     })
 }
 
@@ -194,15 +180,11 @@ fn in_full(
     args: &Args,
     look: &Look,
 ) -> Result<()> {
-    let (
-        Climb {
-            ladder,
-            verdicts,
-            parting,
-            ..
-        },
-        in_code,
-    ) = (climb, climb.in_code);
+    let Climb {
+        ladder,
+        verdicts,
+        parting,
+    } = climb;
     let mut rows = vec![Vec::from_iter(
         ["", &labels[0], "", "", &labels[1], "the code afterwards"]
             .map(|it| (it.to_owned(), STRONG)),
@@ -238,29 +220,7 @@ fn in_full(
         writeln!(out, "{}", look.paint(FAINT, &legend))?;
     }
 
-    let name = &ladder.function;
-    let at = |rung: usize| place(&ladder.rungs[rung]);
-    let mut answer = match (parting.first, parting.lasting) {
-        (None, _) => format!("{name} is the same after every step that both compiles got through."),
-        (Some(first), None) => format!(
-            "{name} first differs after {}, but is the same again in the end.",
-            at(first)
-        ),
-        (Some(first), Some(lasting)) if first == lasting => {
-            format!("{name} parts after {}.", at(first))
-        }
-        (Some(first), Some(lasting)) => format!(
-            "{name} first differs after {}, and parts for good after {}.",
-            at(first),
-            at(lasting)
-        ),
-    };
-
-    if parting.lasting.is_some() && in_code != parting.lasting {
-        answer += &in_code.map_or(" The difference is not of the class code.".into(), |rung| {
-            format!(" In the class code, it parts after {}.", at(rung))
-        });
-    }
+    let (name, mut answer) = (&ladder.function, ladder.answer(*parting));
     if parting
         .first
         .is_some_and(|first| ladder.rungs[first].run().stage == Stage::Ir)
@@ -270,11 +230,7 @@ fn in_full(
     }
     writeln!(out, "{}", look.paint(STRONG, &answer))?;
 
-    if let Some(rung) = in_code
-        .or(parting.lasting)
-        .or(parting.first)
-        .filter(|_| !args.summary)
-    {
+    if let Some(rung) = parting.answer().filter(|_| !args.summary) {
         let [a, b] = ladder.listings(traces, rung, &Cancel::new())?;
         let title = format!("{name} after {}", ladder.rungs[rung].run().pass.name);
         for section in Diff::new(&a, &b)

@@ -33,10 +33,10 @@ pub fn write(out: &mut impl Write, notable: &[(&Report, &Entry)], look: &Look) -
             ),
             (entry.tally.edits(), Style::new()),
         ];
-        let figures = columns.iter().map(|&column| entry.figures()[column]);
-        row.extend(figures.map(|[a, b]| {
+        row.extend(columns.iter().map(|&column| {
+            let [a, b] = entry.figures()[column];
             (
-                summary::figure_text([a, b]),
+                entry.figure_text(column),
                 if a == b { FAINT } else { NOTICE },
             )
         }));

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::ir::tokens_of_declaration;
+use super::declarations::tokens_of_declaration;
 use super::scope::Scope;
 use crate::listing::{Definition, Listing, SymbolId, Token};
 

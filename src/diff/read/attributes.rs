@@ -90,7 +90,7 @@ pub fn group_of(listing: &Listing, group: SymbolId) -> Option<Vec<Cow<'_, str>>>
     let Some(Definition::Line(line)) = listing[group].definition else {
         return None;
     };
-    let tokens = super::ir::tokens_of_declaration(listing, line as usize);
+    let tokens = super::declarations::tokens_of_declaration(listing, line as usize);
     // `attributes #3 = {`
     let mut rest = tokens.get(4..)?;
     let mut attributes = Vec::new();

@@ -1,16 +1,11 @@
 //! The statements of IR: which atoms each kind has, and which of its forms mean the same.
 
-use rustc_hash::FxHashMap;
-
-use super::scope::Scope;
-use super::spelling::{Context, FUNCTION_SLOT, spell};
+use super::spelling::{Context, spell};
 use super::writer::{Traits, Writer};
 use crate::diff::body::{Atom, AtomKind, Order, Role};
 use crate::diff::class::Class;
 use crate::diff::key::{self, Key, mix};
-use crate::listing::{
-    Class as Lexeme, FunctionId, Instruction, Listing, Span, SymbolId, SymbolKind, Token,
-};
+use crate::listing::{Class as Lexeme, Instruction, Span, Token};
 
 pub const PLAIN: Traits = Traits {
     order: Order::Fixed,
@@ -207,12 +202,12 @@ fn address(out: &mut Writer, tokens: &[Token], opcode: Span) -> Option<Key> {
     ))
 }
 
-fn callee<'a>(out: &Writer<'a>, tokens: &[Token]) -> &'a str {
+pub fn callee<'a>(out: &Writer<'a>, tokens: &[Token]) -> &'a str {
     let callee = tokens.iter().find(|token| token.class == Lexeme::Global);
     callee.map_or("", |token| out.text(token))
 }
 
-fn respell_intrinsic(out: &mut Writer, callee: &str) {
+pub fn respell_intrinsic(out: &mut Writer, callee: &str) {
     if callee.starts_with("@llvm.lifetime.") && out.scope.erases_lifetime_sizes {
         if out.atoms.iter().any(|atom| atom.slot == 2) {
             out.atoms
@@ -258,199 +253,10 @@ pub fn debug_record(out: &mut Writer, tokens: &[Token], line: usize) {
     out.close(Role::Note(Class::Metadata), line as u32, PLAIN);
 }
 
-/// Reads a function's header, and returns the span of its last token.
-pub fn header(out: &mut Writer, tokens: &[Token], id: FunctionId) -> Span {
-    let listing = out.scope.listing;
-    let used = spell(out, tokens, Context::Header);
-    let function = &listing[id];
-
-    // Parameters are paired by position, named or not; the function's own name is no difference.
-    let mut atoms = std::mem::take(&mut out.atoms);
-    let name = atoms
-        .iter()
-        .position(|atom| listing.str(atom.span).starts_with('@'));
-    if let Some(name) = name {
-        atoms[name].key = 0;
-    }
-    let mut parameters = function.arguments.iter().zip(1..).peekable();
-    for (at, atom) in atoms.iter().enumerate() {
-        let is_bracket = atoms
-            .get(at + 1)
-            .is_none_or(|next| next.slot == FUNCTION_SLOT || next.class == Class::Metadata);
-        let is_past = |slot: u16| slot < atom.slot || slot == atom.slot && is_bracket;
-        if let Some((&symbol, slot)) =
-            parameters.next_if(|&(_, slot)| atom.is_code() && is_past(slot))
-        {
-            let before = atoms[at - 1];
-            let start = before.span.end;
-            let span = if before.kind == AtomKind::Def {
-                before.span
-            } else {
-                Span { start, end: start }
-            };
-            out.slot = slot;
-            out.local(
-                AtomKind::Def,
-                out.aliases.get(&symbol).copied().unwrap_or(symbol),
-                span,
-                Class::Code,
-            );
-        }
-        if atom.kind != AtomKind::Def {
-            out.atoms.push(*atom);
-        }
-    }
-
-    // A function printed alone comes without its groups, but with a comment on what is in its own.
-    let has_unknown_group = atoms
-        .iter()
-        .any(|it| it.kind == AtomKind::Use && it.class == Class::Attributes);
-    let above = function
-        .lines
-        .start
-        .checked_sub(1)
-        .filter(|_| has_unknown_group);
-    if let Some(line) = above
-        && let Some(attributes) = listing.line(line).strip_prefix("; Function Attrs: ")
-    {
-        let mut start = listing.line_span(line).end as usize - attributes.len();
-        for word in attributes.split(' ') {
-            out.overall(
-                key::of_text(word),
-                Span::new(start, start + word.len()),
-                Class::Attributes,
-            );
-            start += word.len() + 1;
-        }
-    }
-    tokens[..used]
-        .last()
-        .map_or(Span::default(), |token| token.span)
-}
-
-/// A global variable, a function's declaration, or a setting of the module.
-pub fn declaration(out: &mut Writer, tokens: &[Token]) {
-    let Some(first) = tokens.first() else { return };
-    let class = match (first.class, out.text(first)) {
-        (Lexeme::Global, _) => {
-            spell(out, &tokens[1..], Context::Global);
-            return;
-        }
-        (Lexeme::Metadata, _) => Class::Metadata,
-        (_, "module") => Class::Code,
-        _ => Class::Attributes,
-    };
-    let is_function = out.text(first) == "declare";
-    spell(
-        out,
-        tokens,
-        if is_function {
-            Context::Call
-        } else {
-            Context::Node
-        },
-    );
-    respell_intrinsic(out, callee(out, tokens));
-    // Whatever a declaration's type means for the code shows in the calls.
-    out.atoms
-        .retain(|atom| !out.scope.listing.str(atom.span).starts_with('%') || !is_function);
-    for atom in out.atoms.iter_mut().filter(|atom| atom.is_code()) {
-        atom.class = class;
-    }
-}
-
-/// What follows the `=` of a type or a metadata node.
-pub fn node(out: &mut Writer, tokens: &[Token]) {
-    // Every debug location leads to the compile unit, which names the compiler's version.
-    let producer = tokens
-        .iter()
-        .position(|token| out.text(token) == "producer");
-    let (before, after) = tokens.split_at(producer.unwrap_or(tokens.len()));
-    spell(out, before, Context::Node);
-    spell(out, after.get(3..).unwrap_or_default(), Context::Node);
-}
-
 /// A line of a function that the listing could make nothing of.
 pub fn stray(out: &mut Writer, tokens: &[Token], line: usize) {
     if !matches!(out.text(&tokens[0]), "{" | "}" | "uselistorder") {
         spell(out, tokens, Context::Node);
         out.close(Role::Note(Class::Code), line as u32, PLAIN);
     }
-}
-
-/// The tokens from a line on, until its brackets are closed; none of them a comment.
-pub fn tokens_of_declaration(listing: &Listing, first_line: usize) -> Vec<Token> {
-    let (mut tokens, mut depth) = (Vec::new(), 0);
-    for line in first_line..listing.line_count() {
-        let more = listing.tokens(line);
-        // A bracket that is never closed must not swallow the rest of the module.
-        let starts_afresh = more
-            .get(1)
-            .is_some_and(|token| listing.str(token.span) == "=")
-            || matches!(
-                more.first().map(|it| listing.str(it.span)),
-                Some("define" | "declare" | "attributes")
-            );
-        if line > first_line && starts_afresh {
-            break;
-        }
-        for token in more
-            .into_iter()
-            .filter(|token| token.class != Lexeme::Comment)
-        {
-            depth += match listing.str(token.span) {
-                "(" | "[" | "{" => 1,
-                ")" | "]" | "}" => -1,
-                _ => 0,
-            };
-            tokens.push(token);
-        }
-        if depth <= 0 {
-            break;
-        }
-    }
-    tokens
-}
-
-/// With typed pointers, a cast or a `getelementptr` of all zeros names an address anew.
-pub fn pointer_aliases(scope: &Scope, id: FunctionId) -> FxHashMap<SymbolId, SymbolId> {
-    let listing = scope.listing;
-    let mut aliases = FxHashMap::default();
-    if !scope.erases_pointees {
-        return aliases;
-    }
-    for instruction in &listing.instructions[listing[id].instructions.range()] {
-        let opcode = listing.str(instruction.opcode);
-        if !matches!(opcode, "bitcast" | "getelementptr") {
-            continue;
-        }
-        let mentions = listing.mentions(instruction).iter().skip(1);
-        let mut values = mentions.filter(|it| {
-            matches!(
-                listing[it.symbol].kind,
-                SymbolKind::Value | SymbolKind::Global
-            )
-        });
-        let (Some(result), Some(source), None) = (instruction.result, values.next(), values.next())
-        else {
-            continue;
-        };
-        let rest = &listing.text()[source.span.end as usize..instruction.span.end as usize];
-        let mut parts = rest.split(", !").next().unwrap_or(rest).split(',');
-        let keeps_address = match opcode {
-            "bitcast" => rest.strip_prefix(" to ").is_some_and(|to| {
-                to.starts_with("ptr") || to.split(", !").next().is_some_and(|it| it.ends_with('*'))
-            }),
-            _ => parts.next() == Some("") && parts.all(|index| index.ends_with(" 0")),
-        };
-        if keeps_address && result != source.symbol {
-            aliases.insert(result, source.symbol);
-        }
-    }
-    // Follows chains by doubling, which also ends on the cycles that dead code may hold.
-    for _ in 0..=aliases.len().max(1).ilog2() {
-        let farther = |(&from, to)| (from, *aliases.get(to).unwrap_or(to));
-        aliases = aliases.iter().map(farther).collect();
-    }
-    aliases
 }

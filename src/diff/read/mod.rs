@@ -5,6 +5,8 @@
 
 mod address;
 mod attributes;
+mod casts;
+mod declarations;
 mod ir;
 mod machine;
 mod nodes;
@@ -70,7 +72,7 @@ pub fn function(scope: &Scope, id: FunctionId, signature: FunctionId) -> Body {
     let function = &listing[id];
     let mut reader = Reader::new(scope, function.lines.clone());
     reader.out.reserve(function.lines.len());
-    reader.out.aliases = ir::pointer_aliases(scope, id);
+    reader.out.aliases = casts::pointer_aliases(scope, id);
     let parameters = listing[signature].arguments.iter().zip(&function.arguments);
     (reader.out.aliases).extend(parameters.filter(|(a, b)| a != b).map(|(&a, &b)| (a, b)));
 
@@ -118,7 +120,7 @@ fn ends_by_naming_next(listing: &Listing, block: BlockId) -> bool {
 pub fn declaration(scope: &Scope, lines: Range<usize>) -> Body {
     let mut reader = Reader::new(scope, lines.clone());
     let span = (scope.listing.line_span(lines.start)).to(scope.listing.line_span(lines.end - 1));
-    ir::declaration(
+    declarations::declaration(
         &mut reader.out,
         reader.tokens.take(span, lines.start, lines.end - 1),
     );
@@ -173,7 +175,7 @@ impl<'a> Reader<'a> {
             let code = function.instructions.iter().next();
             let end = code.map_or(function.lines.end - 1, |first| self.listing[first].line());
             let span = self.listing.line_span(line).to(self.listing.line_span(end));
-            let end = ir::header(&mut self.out, self.tokens.take(span, line, end), id);
+            let end = declarations::header(&mut self.out, self.tokens.take(span, line, end), id);
             last_line = self.listing.line_of(end).max(line);
             self.tokens.loaded = Span::default();
         }
@@ -268,6 +270,6 @@ impl<'a> Reader<'a> {
 
 /// The lines of the global variable or other declaration that starts on a line.
 pub fn lines_of_declaration(listing: &Listing, line: usize) -> Range<usize> {
-    let last = ir::tokens_of_declaration(listing, line).pop();
+    let last = declarations::tokens_of_declaration(listing, line).pop();
     line..last.map_or(line, |token| listing.line_of(token.span)) + 1
 }

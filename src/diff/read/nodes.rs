@@ -6,7 +6,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ir;
+use super::declarations;
 use super::scope::Scope;
 use super::writer::Writer;
 use crate::diff::body::AtomKind;
@@ -52,8 +52,8 @@ impl Graph {
             else {
                 continue;
             };
-            let tokens = ir::tokens_of_declaration(listing, line as usize);
-            ir::node(&mut out, tokens.get(2..).unwrap_or_default());
+            let tokens = declarations::tokens_of_declaration(listing, line as usize);
+            declarations::node(&mut out, tokens.get(2..).unwrap_or_default());
             let mut key = key::ordered(out.atoms.iter().map(|atom| atom.blind()));
             if tokens.last().is_some_and(|last| out.text(last) == "opaque") {
                 key = mix(key, key::of_text(listing.name(id)));

@@ -6,6 +6,7 @@
 mod blame;
 pub mod functions;
 pub mod problems;
+mod rival;
 mod showing;
 pub mod store;
 pub mod timeline;
@@ -18,6 +19,7 @@ use std::time::{Duration, Instant};
 
 use self::functions::Functions;
 use self::problems::Problem;
+use self::rival::Rival;
 use self::showing::Showing;
 use self::store::Store;
 use self::timeline::{Landmark, Mark, Timeline};
@@ -79,6 +81,7 @@ pub struct State {
     pub(super) queue: VecDeque<Command>,
 
     pub trace: Arc<Trace>,
+    pub rival: Rival,
     pub store: Store,
     pub functions: Functions,
     pub timeline: Timeline,
@@ -130,6 +133,7 @@ impl State {
             queue: VecDeque::new(),
             told: variant.notes.len(),
             trace: Arc::new(Trace::start(variant, Watch::ALL)),
+            rival: Rival::default(),
             store: Store::default(),
             functions: Functions::default(),
             timeline: Timeline::default(),
@@ -157,6 +161,7 @@ impl State {
     /// the cursor are kept.
     pub fn open(&mut self, variant: Arc<Variant>) {
         self.trace.cancel();
+        self.rival.stop();
         let same_file = variant.input.path == self.variant().input.path;
         let variants = std::mem::take(&mut self.variants);
         let old = std::mem::replace(
@@ -165,6 +170,7 @@ impl State {
         );
         (self.focus, self.search, self.switches) = (old.focus, old.search, old.switches);
         (self.timeline.all, self.functions.order) = (old.timeline.all, old.functions.order);
+        self.rival.shown = old.rival.shown;
         if same_file {
             self.place = Place {
                 step: None,

@@ -62,6 +62,18 @@ impl DiffPane {
         });
     }
 
+    /// Shows another comparison from its first change on.
+    pub fn start(&mut self, comparison: Arc<Comparison>) {
+        self.set(comparison, Cursor::default());
+        let first = self.sheet.changes.first().copied().unwrap_or(0);
+        self.cursor = Cursor::start_of(first, &self.sheet);
+        self.reader.pager.window.top = first.saturating_sub(3);
+    }
+
+    pub fn set_classes(&mut self, classes: Classes) {
+        self.rearrange(|it| it.classes = classes);
+    }
+
     /// Moves the cursor to a place in the second listing, and opens the fold that hides it.
     pub fn reveal(&mut self, at: Cursor) {
         self.cursor.line = self.sheet.entry_of_line(at.line);

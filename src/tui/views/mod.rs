@@ -15,6 +15,7 @@ mod reader;
 mod resources;
 mod sheet;
 mod source_problems;
+mod versus;
 
 use crossterm::event::MouseEvent;
 use ratatui::buffer::Buffer;
@@ -28,6 +29,8 @@ use super::state::State;
 pub const VIEWS: &[Entry] = &[
     Entry::of::<code::Code>("Code", Command::ShowCode, Frame::Step),
     Entry::of::<diff::Diff>("Diff", Command::ShowDiff, Frame::Step),
+    Entry::of::<versus::Summary>("Versus", Command::ShowSummary, Frame::Whole),
+    Entry::of::<versus::Passes>("Parting", Command::ShowPasses, Frame::Whole),
     Entry::of::<notes::Notes>("Notes", Command::ShowNotes, Frame::Whole),
     Entry::of::<cfg::Cfg>("CFG", Command::ShowCfg, Frame::Step),
     Entry::of::<phis::Phis>("PHIs", Command::ShowPhis, Frame::Step),

@@ -53,7 +53,9 @@ pub struct Cfg {
 
 impl Cfg {
     fn request(&mut self, shown: Shown, state: &mut State) -> Option<Request> {
+        let baseline = state.baseline().filter(|_| !self.choices.hide_changes);
         let before = match state.key_before().filter(|_| !self.choices.hide_changes) {
+            _ if baseline.is_some() => baseline.cloned().map(Same),
             Some(key) => state
                 .store
                 .get(&key)?

@@ -4,22 +4,18 @@
 //! Code that differs may agree again later, as when a pass only moved. So there are two answers:
 //! the first step after which it differs, and the step from which it differs to the end.
 
+mod climb;
+
 use std::sync::Arc;
 
-use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::key::{Key, mix, of_text};
 use super::sequence::{align, gaps};
 use super::stubs::PREFIX;
-use super::{Classes, Diff, Tally};
-use crate::listing::Listing;
+use super::{Class, Classes, Tally};
 use crate::step::{Pass, Scope, Stage, StepId};
-use crate::trace::{Index, Point, Trace};
-use crate::worker::Cancel;
-
-/// The texts of this many rows are fetched in one run of LLVM.
-const BATCH: usize = 48;
+use crate::trace::{Index, Trace};
 
 /// One run of a pass on the function.
 #[derive(Clone, Debug)]
@@ -77,6 +73,8 @@ pub struct Ladder {
 pub struct Parting {
     pub first: Option<usize>,
     pub lasting: Option<usize>,
+    /// As `lasting`, but only in the class code, which is mostly what is looked for.
+    pub in_code: Option<usize>,
 }
 
 impl Verdict {
@@ -89,19 +87,26 @@ impl Verdict {
 }
 
 impl Parting {
-    pub fn of(verdicts: &[Verdict], classes: Classes) -> Self {
-        let mut parting = Self::default();
-        for (at, verdict) in verdicts.iter().enumerate() {
-            match verdict.differs(classes) {
-                Some(true) => {
-                    parting.first.get_or_insert(at);
-                    parting.lasting.get_or_insert(at);
-                }
-                Some(false) => parting.lasting = None,
-                None => {}
-            }
+    pub fn of(verdicts: &[Verdict], shown: Classes) -> Self {
+        let lasting = |classes| {
+            let same = verdicts
+                .iter()
+                .rposition(|it| it.differs(classes) == Some(false));
+            (same.map_or(0, |at| at + 1)..verdicts.len())
+                .find(|&at| verdicts[at].differs(classes) == Some(true))
+        };
+        Self {
+            first: verdicts
+                .iter()
+                .position(|it| it.differs(shown) == Some(true)),
+            lasting: lasting(shown),
+            in_code: lasting(shown.within(Class::Code.into())),
         }
-        parting
+    }
+
+    /// The rung that is most worth a look.
+    pub fn answer(self) -> Option<usize> {
+        self.in_code.or(self.lasting).or(self.first)
     }
 }
 
@@ -132,6 +137,17 @@ impl Rung {
             .expect("a rung has a run")
     }
 
+    /// `instcombine (steps 21, 30)`
+    pub fn place(&self) -> String {
+        let step = |run: &Option<Run>| run.as_ref().map_or("-".into(), |run| run.step.to_string());
+        format!(
+            "{} (steps {}, {})",
+            self.run().pass.name,
+            step(&self.runs[0]),
+            step(&self.runs[1])
+        )
+    }
+
     /// Whether it changed the code, ended a compile, or sets the two pipelines apart.
     pub fn matters(&self) -> bool {
         !matches!(self.presence, Presence::Both | Presence::Repeated)
@@ -147,10 +163,9 @@ impl Ladder {
     /// Aligns the steps so far that concern `function`.
     pub fn new(traces: [&Trace; 2], function: &str) -> Self {
         let code = format!("{PREFIX}{function}");
-        let has_stub = traces.map(|trace| trace.index().function(&code).is_some());
-        let lists = [0, 1].map(|side| {
-            let only_here = has_stub[side] && !has_stub[1 - side];
-            runs(&traces[side].index(), function, only_here.then_some(&code))
+        let lists = traces.map(|trace| {
+            let index = trace.index();
+            runs(&index, function, index.function(&code).map(|it| &*it.name))
         });
         let keys = lists
             .each_ref()
@@ -189,138 +204,47 @@ impl Ladder {
         }
     }
 
-    /// Where the code of one side is after each rung: after its last run that may have changed it.
-    fn points(&self, side: usize) -> Vec<Option<(Point, bool)>> {
-        let mut runs = self
-            .rungs
-            .iter()
-            .filter_map(|rung| rung.runs[side].as_ref());
-        let start = runs.next().filter(|run| run.stage > Stage::Ir);
-        let mut at = start.map(|run| (Point::Before(run.step), run.behind_stub));
-        let step = |rung: &Rung| {
-            match &rung.runs[side] {
-                Some(run) if run.died => at = None,
-                Some(run) if run.changed || !run.exact => {
-                    at = Some((Point::After(run.step), run.behind_stub))
-                }
-                _ => {}
+    /// The kernel whose code a function holds; for most functions, the function itself.
+    pub fn kernel_of(function: &str) -> &str {
+        function.strip_prefix(PREFIX).unwrap_or(function)
+    }
+
+    /// The function that holds the code during a run.
+    pub fn holder(&self, run: &Run) -> String {
+        format!(
+            "{}{}",
+            if run.behind_stub { PREFIX } else { "" },
+            self.function
+        )
+    }
+
+    /// A parting in words.
+    pub fn answer(&self, parting: Parting) -> String {
+        let (name, at) = (&self.function, |rung: usize| self.rungs[rung].place());
+        let mut answer = match (parting.first, parting.lasting) {
+            (None, _) => {
+                format!("{name} is the same after every step that both compiles got through.")
             }
-            at
-        };
-        self.rungs.iter().map(step).collect()
-    }
-
-    /// The function on each side after a rung; empty where it has no body.
-    pub fn listings(
-        &self,
-        traces: [&Trace; 2],
-        rung: usize,
-        cancel: &Cancel,
-    ) -> Result<[Listing; 2]> {
-        let listing = |side: usize| {
-            // Of a step that died, there is only what went in.
-            let point = self.points(side)[..=rung]
-                .iter()
-                .rev()
-                .find_map(|point| *point);
-            let texts = self.texts(traces[side], side, &[point], cancel)?;
-            anyhow::Ok(Listing::parse(
-                texts.into_values().next().unwrap_or_default(),
-            ))
-        };
-        let (a, b) = rayon::join(|| listing(0), || listing(1));
-        Ok([a?, b?])
-    }
-
-    fn texts(
-        &self,
-        trace: &Trace,
-        side: usize,
-        points: &[Option<(Point, bool)>],
-        cancel: &Cancel,
-    ) -> Result<FxHashMap<Point, Arc<str>>> {
-        let mut texts = FxHashMap::default();
-        for behind_stub in [true, false] {
-            let mut wanted = Vec::from_iter(
-                points
-                    .iter()
-                    .flatten()
-                    .filter(|it| it.1 == behind_stub)
-                    .map(|it| it.0),
-            );
-            wanted.dedup();
-            let Some(&first) = wanted.first() else {
-                continue;
-            };
-            // With the kernel that calls it, the code compares equal to a kernel that holds it.
-            let (name, stub) = match behind_stub {
-                true => {
-                    let start = self
-                        .points(side)
-                        .into_iter()
-                        .flatten()
-                        .next()
-                        .map_or(first, |it| it.0);
-                    (
-                        format!("{PREFIX}{}", self.function),
-                        trace.text(start, Some(&self.function), cancel)?,
-                    )
-                }
-                false => (self.function.to_string(), Arc::default()),
-            };
-            trace.texts(&wanted, Some(&name), cancel, &mut |point, text| {
-                texts.insert(
-                    point,
-                    text.map(|text| format!("{stub}{text}").into())
-                        .unwrap_or_default(),
-                );
-            })?;
-        }
-        Ok(texts)
-    }
-
-    /// Compares the code after each rung in turn, for as long as `each` returns true.
-    pub fn climb(
-        &self,
-        traces: [&Trace; 2],
-        cancel: &Cancel,
-        mut each: impl FnMut(Verdict) -> bool,
-    ) -> Result<()> {
-        let points = [0, 1].map(|side| self.points(side));
-        let mut held: [Option<Listing>; 2] = [None, None];
-        let mut verdict = Verdict::Incomparable;
-        let mut start = 0;
-        while start < self.rungs.len() {
-            // A batch ends with its stage, where the caller may have seen enough.
-            let mut moves = 0;
-            let in_batch = |&at: &usize| {
-                moves += usize::from(at == start || points.iter().any(|it| it[at] != it[at - 1]));
-                moves <= BATCH && self.rungs[at].run().stage == self.rungs[start].run().stage
-            };
-            let batch = start..start + (start..self.rungs.len()).take_while(in_batch).count();
-            let fetch =
-                |side: usize| self.texts(traces[side], side, &points[side][batch.clone()], cancel);
-            let texts = rayon::join(|| fetch(0), || fetch(1));
-            let texts = [texts.0?, texts.1?];
-            start = batch.end;
-            for at in batch {
-                cancel.check()?;
-                let mut moved = false;
-                for side in 0..2 {
-                    let text = points[side][at].and_then(|(point, _)| texts[side].get(&point));
-                    if held[side].as_ref().map(Listing::text) != text {
-                        (held[side], moved) = (text.cloned().map(Listing::parse), true);
-                    }
-                }
-                if moved {
-                    verdict = judge(&held);
-                }
-                if !each(verdict) {
-                    return Ok(());
-                }
+            (Some(first), None) => format!(
+                "{name} first differs after {}, but is the same again in the end.",
+                at(first)
+            ),
+            (Some(first), Some(lasting)) if first == lasting => {
+                format!("{name} parts after {}.", at(first))
             }
+            (Some(first), Some(lasting)) => format!(
+                "{name} first differs after {}, and parts for good after {}.",
+                at(first),
+                at(lasting)
+            ),
+        };
+        if parting.lasting.is_some() && parting.in_code != parting.lasting {
+            answer += &match parting.in_code {
+                Some(rung) => format!(" In the class code, it parts after {}.", at(rung)),
+                None => " The difference is not of the class code.".into(),
+            };
         }
-        Ok(())
+        answer
     }
 }
 
@@ -348,21 +272,6 @@ fn explain_lone_runs(rungs: &mut [Rung]) {
     }
 }
 
-fn judge(listings: &[Option<Listing>; 2]) -> Verdict {
-    let [Some(a), Some(b)] = listings else {
-        return Verdict::Incomparable;
-    };
-    match (a.functions.is_empty(), b.functions.is_empty()) {
-        (true, true) => Verdict::Incomparable,
-        (false, false)
-            if std::mem::discriminant(&a.language) != std::mem::discriminant(&b.language) =>
-        {
-            Verdict::Incomparable
-        }
-        _ => Verdict::Compared(Tally::of(Diff::new(a, b).rows(), Classes::ALL)),
-    }
-}
-
 /// The steps that ran on `function`, or on the function `code` until that is inlined into it.
 fn runs(index: &Index, function: &str, mut code: Option<&str>) -> Vec<Run> {
     let mut runs = Vec::new();
@@ -371,7 +280,10 @@ fn runs(index: &Index, function: &str, mut code: Option<&str>) -> Vec<Run> {
         code = code.filter(|_| !inlines && step.stage <= Stage::Opt);
         let name = code.unwrap_or(function);
         let died = id.index() >= index.ended && index.ending.is_some();
-        let is_work = !step.pass.analysis && (Stage::Ir..=Stage::Asm).contains(&step.stage);
+        // The legacy pass manager runs a dummy to keep functions in the order of the call graph.
+        let is_work = !step.pass.analysis
+            && step.pass.title != "DummyCGSCCPass"
+            && (Stage::Ir..=Stage::Asm).contains(&step.stage);
         if step.concerns(name) && (is_work && id.index() < index.ended || died) {
             runs.push(Run {
                 step: id,

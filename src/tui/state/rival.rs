@@ -1,0 +1,59 @@
+//! The variant that the one in view is compared with. It is compiled only once it is looked at.
+
+use std::sync::Arc;
+
+use super::{Place, State};
+use crate::diff::Classes;
+use crate::listing::Listing;
+use crate::trace::{Trace, Watch};
+
+pub struct Rival {
+    trace: Option<Arc<Trace>>,
+    /// What counts as a difference between the two.
+    pub shown: Classes,
+    /// Its code at a place, for the CFG view to compare with for as long as the user stays there.
+    pub baseline: Option<(Place, Arc<Listing>)>,
+}
+
+impl Default for Rival {
+    fn default() -> Rival {
+        Rival {
+            trace: None,
+            shown: Classes::USUAL,
+            baseline: None,
+        }
+    }
+}
+
+impl Rival {
+    pub fn stop(&self) {
+        self.trace.iter().for_each(|trace| trace.cancel());
+    }
+}
+
+impl State {
+    /// Which side of a comparison the variant in view is. The first variant named is always the
+    /// first side; the second side is the one in view, or else the second named.
+    pub fn own_side(&self) -> usize {
+        usize::from(!Arc::ptr_eq(&self.variants[0], self.variant()))
+    }
+
+    /// Both sides, if there are two variants.
+    pub fn both_traces(&mut self) -> Option<[Arc<Trace>; 2]> {
+        let own = self.own_side();
+        let variant = self.variants.get(1 - own)?;
+        let start = || Arc::new(Trace::start(variant.clone(), Watch::ALL));
+        let mut traces = [
+            self.rival.trace.get_or_insert_with(start).clone(),
+            self.trace.clone(),
+        ];
+        traces.rotate_left(1 - own);
+        Some(traces)
+    }
+
+    /// The other variant's code at the place, if the user came here from a comparison.
+    pub fn baseline(&self) -> Option<&Arc<Listing>> {
+        let (place, listing) = self.rival.baseline.as_ref()?;
+        (place == self.place()).then_some(listing)
+    }
+}
