@@ -154,6 +154,7 @@ fn names_and_numbers_are_no_difference() {
             .iter()
             .fold(LOOP.to_owned(), |text, (from, to)| text.replace(from, to)),
     );
+    same(LOOP, &LOOP.replace(", align 4", ""));
     same(LOOP, &format!("\u{feff}{}", LOOP.replace('\n', "\r\n")));
     same(
         LOOP,

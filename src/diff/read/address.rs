@@ -69,6 +69,15 @@ pub struct Offset {
 }
 
 impl Layouts {
+    /// Of the type that `tokens` start with.
+    pub fn alignment(&mut self, scope: &Scope, tokens: &[Token]) -> Option<u64> {
+        let mut parser = Parser {
+            scope,
+            named: self,
+            tokens,
+        };
+        Some(parser.layout(0)?.align)
+    }
     /// `tokens` start with the type that is indexed; an index is `None` if it is not a constant.
     pub fn offset(
         &mut self,
@@ -164,7 +173,7 @@ impl<'a> Parser<'a> {
         let data = self.scope.data_layout.as_ref();
         let align = match data.and_then(|data| data.get(&format!("{letter}{bits}"), 0)) {
             Some(align) => align,
-            None if letter == 'i' && bits == 64 => 4,
+            None if letter == 'i' && bits == 64 && data.is_some() => 4,
             None if letter == 'i' && bits > 64 => return None,
             None => bytes.checked_next_power_of_two()?,
         };

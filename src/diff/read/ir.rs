@@ -48,6 +48,7 @@ pub fn instruction(out: &mut Writer, tokens: &[Token], instruction: &Instruction
         }
         "icmp" | "fcmp" if two_operands() => comparison(out, &mut traits),
         "getelementptr" => traits.meaning = address(out, tokens, instruction.opcode),
+        "load" | "store" | "alloca" => imply_alignment(out, tokens, instruction.opcode),
         "call" => {
             let callee = callee(out, tokens);
             respell_intrinsic(out, callee);
@@ -190,16 +191,39 @@ fn address(out: &mut Writer, tokens: &[Token], opcode: Span) -> Option<Key> {
             indices.push(Some(listing.str(index.span).parse().ok()?));
         }
     }
-    let starts_type = |token: &Token| {
-        token.span.start > opcode.start && matches!(token.class, Lexeme::Type | Lexeme::Punctuation)
-    };
-    let indexed = &tokens[tokens.iter().position(starts_type)?..];
+    let indexed = from_first_type(tokens, opcode)?;
     let offset = out.layouts.offset(out.scope, indexed, &indices)?;
     Some(key::ordered(
         [meaning, offset.constant as Key]
             .into_iter()
             .chain(offset.factors),
     ))
+}
+
+fn from_first_type(tokens: &[Token], opcode: Span) -> Option<&[Token]> {
+    let starts_type = |token: &Token| {
+        token.span.start > opcode.start && matches!(token.class, Lexeme::Type | Lexeme::Punctuation)
+    };
+    Some(&tokens[tokens.iter().position(starts_type)?..])
+}
+
+/// Handwritten IR may leave out an alignment that is the type's own; LLVM always prints it.
+fn imply_alignment(out: &mut Writer, tokens: &[Token], opcode: Span) {
+    if tokens.iter().rev().any(|token| out.text(token) == "align") {
+        return;
+    }
+    let accessed = from_first_type(tokens, opcode).unwrap_or_default();
+    if let Some(bytes) = out.layouts.alignment(out.scope, accessed) {
+        let nowhere = Span {
+            start: opcode.end,
+            end: opcode.end,
+        };
+        out.overall(
+            key::of_text(&format!("align {bytes}")),
+            nowhere,
+            Class::Flags,
+        );
+    }
 }
 
 pub fn callee<'a>(out: &Writer<'a>, tokens: &[Token]) -> &'a str {
