@@ -1,6 +1,7 @@
 //! phiscope: a terminal workbench for GPU kernels that break LLVM.
 
 pub mod analysis;
+pub mod bisect;
 pub mod blame;
 pub mod cli;
 pub mod diff;
@@ -12,13 +13,17 @@ pub mod layout;
 pub mod listing;
 pub mod llvm;
 pub mod nearest;
+pub mod oracle;
 pub mod output;
 pub mod pipeline;
 pub mod printable;
+pub mod reduce;
+pub mod search;
 pub mod step;
 pub mod target;
 pub mod toolchain;
 pub mod trace;
+pub mod triage;
 pub mod tui;
 pub mod variant;
 pub mod worker;

@@ -65,9 +65,9 @@ pub struct Pass {
 }
 
 impl Pass {
-    /// Whether a pass that LLVM registers as an analysis is one: computing liveness sets operands' flags.
+    /// Whether a pass that LLVM registers as an analysis is one: those of liveness set flags in the MIR.
     pub fn is_true_analysis(name: &str) -> bool {
-        !["livevars", "liveintervals"].contains(&name)
+        !["livevars", "liveintervals", "livedebugvars"].contains(&name)
     }
 
     /// Work outside LLVM's pass managers: `preprocess`, `frontend` or `link`.

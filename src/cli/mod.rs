@@ -1,5 +1,6 @@
 //! The command line. Each command asks a job for plain data, and prints it as text or JSON Lines.
 
+mod bisect;
 mod blame;
 mod cfg;
 mod compile;
@@ -8,9 +9,11 @@ mod function;
 mod phis;
 mod place;
 mod print;
+mod reduce;
 mod show;
 mod steps;
 mod toolchains;
+mod triage;
 mod workbench;
 
 use std::path::PathBuf;
@@ -19,7 +22,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
 use crate::variant::Options;
+use crate::worker::{Cancel, Cancelled};
 
 /// A workbench for GPU kernels that break LLVM. With files and no command, it opens them.
 #[derive(Parser)]
@@ -51,6 +58,9 @@ enum Command {
     Compile(compile::Args),
     Steps(steps::Args),
     Show(show::Args),
+    Triage(triage::Args),
+    Bisect(bisect::Args),
+    Reduce(reduce::Args),
     Diff(diff::Args),
     Cfg(cfg::Args),
     Phis(phis::Args),
@@ -72,6 +82,24 @@ impl Status {
     }
 }
 
+/// For a command that has files to clean up or a result to keep: Ctrl-C and its kin raise this flag
+/// instead of ending the process. A second one ends it.
+fn interruptible() -> Cancel {
+    let cancel = Cancel::new();
+    if let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) {
+        let cancel = cancel.clone();
+        std::thread::spawn(move || {
+            for signal in signals.forever() {
+                if cancel.is_cancelled() {
+                    let _ = signal_hook::low_level::emulate_default_handler(signal);
+                }
+                cancel.cancel();
+            }
+        });
+    }
+    cancel
+}
+
 pub fn main() -> ExitCode {
     match run(Cli::parse()) {
         Ok(Status::Well) => ExitCode::SUCCESS,
@@ -84,6 +112,7 @@ pub fn main() -> ExitCode {
         {
             ExitCode::SUCCESS
         }
+        Err(error) if error.is::<Cancelled>() => ExitCode::from(130),
         Err(error) => {
             print::say(format_args!("error: {error:#}"));
             ExitCode::from(if error.is::<place::CompileFailed>() {
@@ -106,6 +135,9 @@ fn run(cli: Cli) -> Result<Status> {
         Some(Command::Compile(args)) => compile::run(&args, json),
         Some(Command::Steps(args)) => steps::run(&args, json),
         Some(Command::Show(args)) => show::run(&args, json),
+        Some(Command::Triage(args)) => triage::run(&args, json),
+        Some(Command::Bisect(args)) => bisect::run(&args, json),
+        Some(Command::Reduce(args)) => reduce::run(&args, json),
         Some(Command::Diff(args)) => diff::run(&args, json),
         Some(Command::Cfg(args)) => cfg::run(&args, json),
         Some(Command::Phis(args)) => phis::run(&args, json),

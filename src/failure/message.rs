@@ -14,10 +14,10 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a fixed pattern")
 }
 
-/// `file:1:2: in function k void (i32): what`, with either part missing.
+/// `file:1:2: in function k void (i32): what`, with either part missing. The "line" of inline assembly is none.
 static DIAGNOSTIC: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(?:(?<file>[^:]+):(?<line>\d+):(?:(?<column>\d+):)? )?(?:error: )?(?:in function (?<function>\S+) .*?\): )?(?<what>.*)",
+        r"^(?:(?<file>[^:]+):(?<line>\d+):(?:(?<column>\d+):)? )?(?:error: )?(?:in function (?<function>\S+) .*?\): )?(?<what>.*?)(?: at line [0-9]+)?$",
     )
 });
 static NAMED_FUNCTION: LazyLock<Regex> = LazyLock::new(|| {

@@ -2,6 +2,7 @@
 
 mod diagnostic;
 mod message;
+mod signature;
 pub mod stack;
 
 use std::fmt;

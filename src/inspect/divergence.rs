@@ -97,6 +97,7 @@ pub fn of(
         level: variant.level,
         args: toolchain.reading_args(&code),
         needs_program: false,
+        skip: Vec::new(),
         code,
     };
     let finished = toolchain.follow(

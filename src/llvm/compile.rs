@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use llvm_sys::LLVMDiagnosticSeverity::{LLVMDSError, LLVMDSWarning};
 use llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef};
@@ -12,10 +13,10 @@ use regex::bytes::Regex;
 use super::api::{borrowed, c, c_string, owned};
 use super::ir::Module;
 use super::machine::Machine;
-use super::protocol::{Code, Compile, Event, Probe, Summary, Tool};
-use super::{cxx, tracer};
+use super::protocol::{Code, Compile, Event, Moment, Probe, Summary, Tool};
+use super::{cxx, pages, stderr, tracer};
 use crate::target::Level;
-use crate::worker::serve;
+use crate::worker::serve::{self, Forked};
 
 /// Without a handler, the first error exits the process and hides any crash behind it.
 pub(super) fn new_context() -> LLVMContextRef {
@@ -28,6 +29,7 @@ pub(super) fn new_context() -> LLVMContextRef {
         };
         if severity == LLVMDSError as u32 {
             serve::send(&Event::Diagnostic(text()));
+            tracer::run_to_the_end();
         } else if severity == LLVMDSWarning as u32 {
             serve::queue(&Event::Log(format!("warning: {}", text())));
         }
@@ -61,63 +63,50 @@ fn summarise(module: Module) -> Summary {
     }
 }
 
-/// A module and its machine, as the tool has them just before the first pass.
-pub(super) struct Loaded {
-    pub module: Module,
-    pub machine: Option<Machine>,
-}
-
-impl Loaded {
-    /// LLVM's options must be set before this.
-    pub fn new(compile: &Compile, major: u32) -> Result<Self, String> {
-        let Compile {
-            tool, code, target, ..
-        } = compile;
-        let is_llc = matches!(tool, Tool::Llc { .. });
-        // `opt` leaves the machine's own level at none, whatever the passes are.
-        let level = if is_llc { compile.level } else { Level::O0 };
-        let machine = (!target.triple.is_empty())
-            .then(|| Machine::new(target, level))
-            .transpose()?;
-        // `llc` puts the machine's layout in place of the module's; `opt`, from 18, where there is none.
-        let layout = machine
-            .filter(|_| is_llc || major >= 18)
-            .map(Machine::data_layout);
-        let text = match &layout {
-            Some(layout) if !code.is_bitcode() => with_layout(&code.bytes, layout, is_llc),
-            _ => Cow::Borrowed(&code.bytes[..]),
-        };
-        let module = Module::parse(new_context(), &code.name, &text)?;
-        if let Some(layout) =
-            layout.filter(|_| is_llc || borrowed(c!(LLVMGetDataLayoutStr(module.0))).is_empty())
-        {
-            c!(LLVMSetDataLayout(module.0, c_string(&layout).as_ptr()));
-        }
-        if let Some(machine) = machine {
-            c!(LLVMSetTarget(
-                module.0,
-                c_string(&machine.triple()).as_ptr()
-            ));
-        }
-        module
-            .verify()
-            .map_err(|report| format!("{} is not valid IR: {report}", code.name))?;
-        for function in module.functions() {
-            if !target.cpu.is_empty() && function.string_attribute("target-cpu").is_none() {
-                function.set_string_attribute(module.context(), "target-cpu", &target.cpu);
-            }
-            if !target.features.is_empty() {
-                let own = function
-                    .string_attribute("target-features")
-                    .filter(|own| !own.is_empty());
-                let all = own.map_or(target.features.clone(), |own| {
-                    format!("{own},{}", target.features)
-                });
-                function.set_string_attribute(module.context(), "target-features", &all);
-            }
-        }
-        Ok(Self { module, machine })
+/// The module as the tool has it just before the first pass. LLVM's options must be set before this.
+fn load(compile: &Compile, machine: Option<Machine>, major: u32) -> Result<Module, String> {
+    let Compile {
+        tool, code, target, ..
+    } = compile;
+    let is_llc = matches!(tool, Tool::Llc { .. });
+    // `llc` puts the machine's layout in place of the module's; `opt`, from 18, where there is none.
+    let layout = machine
+        .filter(|_| is_llc || major >= 18)
+        .map(Machine::data_layout);
+    let text = match &layout {
+        Some(layout) if !code.is_bitcode() => with_layout(&code.bytes, layout, is_llc),
+        _ => Cow::Borrowed(&code.bytes[..]),
+    };
+    let module = Module::parse(new_context(), &code.name, &text)?;
+    if let Some(layout) =
+        layout.filter(|_| is_llc || borrowed(c!(LLVMGetDataLayoutStr(module.0))).is_empty())
+    {
+        c!(LLVMSetDataLayout(module.0, c_string(&layout).as_ptr()));
     }
+    if let Some(machine) = machine {
+        c!(LLVMSetTarget(
+            module.0,
+            c_string(&machine.triple()).as_ptr()
+        ));
+    }
+    module
+        .verify()
+        .map_err(|report| format!("{} is not valid IR: {report}", code.name))?;
+    for function in module.functions() {
+        if !target.cpu.is_empty() && function.string_attribute("target-cpu").is_none() {
+            function.set_string_attribute(module.context(), "target-cpu", &target.cpu);
+        }
+        if !target.features.is_empty() {
+            let own = function
+                .string_attribute("target-features")
+                .filter(|own| !own.is_empty());
+            let all = own.map_or(target.features.clone(), |own| {
+                format!("{own},{}", target.features)
+            });
+            function.set_string_attribute(module.context(), "target-features", &all);
+        }
+    }
+    Ok(module)
 }
 
 /// The parser takes default alignments from the layout, so it must be in the text. Line numbers stay.
@@ -171,22 +160,67 @@ pub(super) fn set_options(compile: &Compile) -> Result<(), String> {
 
 pub(super) fn run(compile: &Compile, probe: Probe, major: u32) -> Result<(), String> {
     set_options(compile)?;
-    let loaded = Loaded::new(compile, major)?;
-    serve::queue(&Event::Summary(summarise(loaded.module)));
-    let output = run_loaded(&loaded, &compile.tool, probe, major)?;
-    serve::send(&Event::Output(output.into()));
+    run_on(compile, machine_for(compile)?, probe, major)
+}
+
+/// Most of a tiny compile is setting up the machine and touching the library's pages for the first time.
+pub(super) fn warm(compile: &Compile, major: u32) -> Result<(), String> {
+    set_options(compile)?;
+    let machine = machine_for(compile)?;
+    let module = load(compile, machine, major)?;
+    let mut outcome = Ok(());
+    stderr::capture(|| {
+        outcome = match (&compile.tool, machine) {
+            (&Tool::Llc { object }, Some(machine)) => machine.emit(module, object).map(drop),
+            (Tool::Opt { passes, .. }, _) if !passes.is_empty() => {
+                run_passes(module, machine, passes, false)
+            }
+            _ => Ok(()),
+        };
+    });
+    outcome?;
+    pages::share_with_children();
+    match serve::checkpoint() {
+        Forked::Original => serve::send(&Event::Checkpoint {
+            moment: Moment::before(0),
+            elapsed: Duration::ZERO,
+        }),
+        Forked::Resumed((code, probe)) => run_on(
+            &Compile {
+                code,
+                ..compile.clone()
+            },
+            machine,
+            probe,
+            major,
+        )?,
+        Forked::Failed => {}
+    }
     Ok(())
 }
 
-pub(super) fn run_loaded(
-    loaded: &Loaded,
-    tool: &Tool,
+fn machine_for(compile: &Compile) -> Result<Option<Machine>, String> {
+    // `opt` leaves the machine's own level at none, whatever the passes are.
+    let level = if matches!(compile.tool, Tool::Llc { .. }) {
+        compile.level
+    } else {
+        Level::O0
+    };
+    (!compile.target.triple.is_empty())
+        .then(|| Machine::new(&compile.target, level))
+        .transpose()
+}
+
+fn run_on(
+    compile: &Compile,
+    machine: Option<Machine>,
     probe: Probe,
     major: u32,
-) -> Result<Vec<u8>, String> {
-    let &Loaded { module, machine } = loaded;
-    tracer::start(module, machine, probe, major);
-    match tool {
+) -> Result<(), String> {
+    let module = load(compile, machine, major)?;
+    serve::queue(&Event::Summary(summarise(module)));
+    tracer::start(module, machine, probe, &compile.skip, major);
+    let output = match &compile.tool {
         Tool::Opt { passes, text } => {
             if !passes.is_empty() {
                 run_passes(module, machine, passes, true)?;
@@ -198,18 +232,20 @@ pub(super) fn run_loaded(
                     .find(|function| !function.is_declaration() && function.verify().is_err());
                 tracer::reject_ir(broken, report);
             }
-            Ok(if *text {
+            if *text {
                 module.print().into_bytes()
             } else {
                 cxx::bitcode(module.0)
-            })
+            }
         }
         Tool::Llc { object } => {
             let output = machine
                 .ok_or("the back end needs a triple")?
                 .emit(module, *object)?;
             tracer::finish();
-            Ok(output)
+            output
         }
-    }
+    };
+    serve::send(&Event::Output(output.into()));
+    Ok(())
 }

@@ -64,6 +64,7 @@ extern "C" fn on_signal(signal: c_int, information: *mut libc::siginfo_t, _conte
     {
         say(OVERFLOW_MARK);
     }
+    serve::flush();
     print_stack();
     // SAFETY: the default action is back in place, so this ends the process.
     unsafe { libc::raise(signal) };

@@ -8,7 +8,7 @@
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::null;
 
-use llvm_sys::prelude::LLVMModuleRef;
+use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
 use llvm_sys::target_machine::LLVMTargetMachineRef;
 
 use super::api::{Symbol, bytes, c, c_string, find};
@@ -154,6 +154,20 @@ pub(super) fn bitcode(module: LLVMModuleRef) -> Vec<u8> {
     stderr::capture(|| write(module, errs(), true, null(), false, null()))
 }
 
+/// Has the back end ask `allows` before it runs an optional pass.
+pub(super) fn set_gate(context: LLVMContextRef, allows: extern "C" fn() -> bool) {
+    extern "C" fn yes() -> bool {
+        true
+    }
+    static SET_GATE: Symbol =
+        Symbol::new("_ZN4llvm11LLVMContext14setOptPassGateERNS_11OptPassGateE");
+    // An `OptPassGate` is a vtable of two destructors, `shouldRunPass` and `isEnabled`.
+    let table: &[extern "C" fn() -> bool; 4] = Box::leak(Box::new([yes, yes, allows, yes]));
+    let gate: *const _ = Box::leak(Box::new(table));
+    // SAFETY: the type is the mangled name's, and the gate is never freed.
+    unsafe { SET_GATE.function::<extern "C" fn(LLVMContextRef, Object)>()(context, gate.cast()) };
+}
+
 /// What a legacy pass's object says of itself.
 #[derive(Clone)]
 pub(super) struct PassFacts {
@@ -238,6 +252,24 @@ impl MachineModule {
     /// Whether instruction selection has begun on `function`, and its MIR is not yet freed.
     pub fn holds(self, function: Value) -> bool {
         self.function(function).is_some()
+    }
+
+    /// The machine verifier's report; `None` if there is no MIR, or no verifier to call.
+    pub fn verify(self, function: Value) -> Option<Result<(), String>> {
+        type Verify = extern "C" fn(Object, Object, Object, Object, bool) -> bool;
+        let function = self.function(function)?;
+        // Later LLVMs take the stream to report on; earlier ones, in that place, whether to abort.
+        let later = find("_ZNK4llvm15MachineFunction6verifyEPNS_4PassEPKcPNS_11raw_ostreamEb")
+            .map(|address| (address, errs()));
+        let (address, stream) = later
+            .or(find("_ZNK4llvm15MachineFunction6verifyEPNS_4PassEPKcb")
+                .map(|address| (address, null())))?;
+        // SAFETY: the type covers both mangled names.
+        let verify = unsafe { std::mem::transmute::<*mut c_void, Verify>(address) };
+        let mut valid = true;
+        let report =
+            stderr::capture_text(|| valid = verify(function, null(), null(), stream, false));
+        Some(if valid { Ok(()) } else { Err(report) })
     }
 
     /// The MIR, as `-print-after` gives it but with no slot indexes.

@@ -96,6 +96,18 @@ impl Module {
         owned(c!(LLVMPrintModuleToString(self.0)))
     }
 
+    /// Bitcode in which uses have the order that reading it gives them.
+    pub fn plain_bitcode(self) -> Vec<u8> {
+        let buffer = c!(LLVMWriteBitcodeToMemoryBuffer(self.0));
+        let bitcode = bytes(
+            c!(LLVMGetBufferStart(buffer)),
+            c!(LLVMGetBufferSize(buffer)),
+        )
+        .to_vec();
+        c!(LLVMDisposeMemoryBuffer(buffer));
+        bitcode
+    }
+
     /// The error is the verifier's report.
     pub fn verify(self) -> Result<(), String> {
         let mut report = null_mut();
@@ -208,7 +220,7 @@ impl Value {
         let entry = |index| {
             (
                 c!(LLVMValueMetadataEntriesGetKind(entries, index)),
-                c!(LLVMValueMetadataEntriesGetMetadata(entries, index)).addr(),
+                c!(LLVMValueMetadataEntriesGetMetadata(entries, index)).expose_provenance(),
             )
         };
         let all = (0..count as u32).map(entry).collect();

@@ -25,6 +25,9 @@ pub enum Line<'a> {
     Modified(&'a str),
     /// The middle end drops an analysis, which it does after a change.
     Invalidated,
+    /// `-opt-bisect-limit` lets the pass with this number run. The middle end says so before it
+    /// logs the pass; the legacy manager, after.
+    Optional(u32),
     /// Part of the log, with nothing to tell.
     Noise,
     /// Not part of the log.
@@ -69,6 +72,13 @@ impl Reader {
         if let Some(read) = line.strip_prefix('[').and_then(|rest| self.legacy(rest)) {
             self.outline = Outline::Outside;
             return read;
+        }
+        if let Some(rest) = line.strip_prefix("BISECT: ") {
+            let number = rest
+                .strip_prefix("running pass (")
+                .and_then(|rest| rest.split(')').next()?.parse().ok());
+            self.after_loop = true;
+            return number.map_or(Line::Noise, Line::Optional);
         }
         const NOISE: [&str; 4] = [
             "Running analysis: ",

@@ -6,11 +6,13 @@ mod api;
 mod compile;
 mod crash;
 mod cxx;
+pub mod edit;
 mod fingerprint;
 mod ir;
 mod libclang;
 pub mod log;
 mod machine;
+mod pages;
 mod part;
 pub mod protocol;
 mod stderr;
@@ -65,6 +67,11 @@ fn load(path: &Path) -> Result<(), String> {
 fn answer(request: Request) -> Result<(), String> {
     match request {
         Request::Hello => {}
+        Request::Warm { compile, major } => compile::warm(&compile, major)?,
+        Request::Edit(options) => {
+            cxx::parse_options(&options)?;
+            edit::serve();
+        }
         Request::Backends => serve::send(&Event::Output(
             machine::backends().join(" ").into_bytes().into(),
         )),

@@ -61,6 +61,8 @@ pub struct Compile {
     pub args: Vec<String>,
     /// An option exists only in the program, so the library cannot stand in.
     pub needs_program: bool,
+    /// Optional passes of the back end to leave out, by name. Only the library can.
+    pub skip: Vec<String>,
 }
 
 /// How closely to follow a compile.
@@ -117,6 +119,8 @@ pub enum Take {
     Module,
     /// The same, in the form that the toolchain reads back most faithfully.
     Code,
+    /// What the verifier says of a function (of its MIR, once it has any) or of the module; empty if all is well.
+    Verdict(Option<String>),
 }
 
 /// What a run of a compile is for.
@@ -128,8 +132,11 @@ pub enum Probe {
     Take(Take, Vec<Moment>),
     /// Compare the text before and after these steps, which are in order, then stop.
     Compare(Vec<u32>),
-    /// Run the IR verifier after each step, and stop when it complains or at this step.
-    Verify { until: u32 },
+    /// For a checkpoint of a run under `-opt-bisect-limit=-1`: as `Follow`, but after the pass with this number, skip all that can be.
+    Limit(u32),
+    /// As `Follow`, but give up, with no output, once passes with this title have ended this many
+    /// times for each function and nothing has been reported.
+    Until { title: String, runs: u32 },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -151,6 +158,14 @@ pub enum Request {
         probe: Probe,
         major: u32,
     },
+    /// Run this once, to load all that it needs, then leave a checkpoint. Its jobs each take a
+    /// `(Code, Probe)`, and compile that the same way.
+    Warm {
+        compile: Compile,
+        major: u32,
+    },
+    /// Answer each `EditRequest` that follows with an `Edited`, under these options.
+    Edit(Vec<String>),
 }
 
 /// For the worker that loads libclang.
@@ -223,6 +238,8 @@ pub enum Event {
     /// The answer for one moment; `None` if there is no such function then.
     Taken(Moment, Option<ByteBuf>),
     Compared(u32, Mark),
+    /// An optional pass is allowed to run, with this number in the count of `-opt-bisect-limit`.
+    Optional(u32),
     /// A line that LLVM printed, or a warning.
     Log(String),
     /// An error after which LLVM goes on.

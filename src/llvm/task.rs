@@ -10,7 +10,7 @@ use super::cxx;
 use super::fingerprint::Fingerprints;
 use super::ir::Value;
 use super::protocol::{Event, Mark, Moment, Probe, Take, Watch, count_instructions};
-use super::tracer::{Live, Open, reject_ir};
+use super::tracer::{Live, Open};
 use crate::step::{Change, Scope};
 use crate::worker::serve;
 
@@ -27,10 +27,6 @@ pub(super) enum Task {
     Compare {
         steps: VecDeque<u32>,
         last: Option<(u32, Option<String>, u64)>,
-    },
-    Verify {
-        until: u32,
-        fingerprints: Fingerprints,
     },
 }
 
@@ -49,10 +45,7 @@ impl Task {
                 steps: steps.into(),
                 last: None,
             },
-            Probe::Verify { until } => Self::Verify {
-                until,
-                fingerprints: Fingerprints::new(live.module),
-            },
+            Probe::Limit(_) | Probe::Until { .. } => Self::new(Probe::Follow(Watch::STEPS), live),
         }
     }
 
@@ -62,7 +55,12 @@ impl Task {
     }
 
     pub fn tells_steps(&self) -> bool {
-        matches!(self, Self::Follow { .. } | Self::Verify { .. })
+        matches!(self, Self::Follow { .. })
+    }
+
+    /// Someone may be watching, so each step is told as it begins.
+    pub fn is_live(&self) -> bool {
+        matches!(self, Self::Follow { watch, .. } if *watch != Watch::STEPS)
     }
 
     pub fn wants_checkpoints(&self) -> bool {
@@ -86,12 +84,10 @@ impl Task {
                     ));
                 }
             }
-            Self::Verify { until, .. } if step.index >= *until => serve::exit(0),
             Self::Follow {
                 fingerprints: Some(fingerprints),
                 ..
-            }
-            | Self::Verify { fingerprints, .. } => {
+            } => {
                 fingerprints.prepare(
                     own_function(step).and_then(|name| live.module.function(name)),
                     &step.scope,
@@ -143,13 +139,6 @@ impl Task {
                 if steps.is_empty() {
                     serve::exit(0);
                 }
-            }
-            Self::Verify { fingerprints, .. } => {
-                let mark = mark(live, step, Some(fingerprints), widening);
-                if !is_machine(step) {
-                    verify(live, step, &mark);
-                }
-                serve::queue(&Event::End { mark, time });
             }
         }
     }
@@ -230,22 +219,28 @@ fn mark(live: Live, step: &Open, fingerprints: Option<&mut Fingerprints>, wideni
     }
 }
 
-fn verify(live: Live, step: &Open, mark: &Mark) {
-    let changed = mark
-        .changes
-        .iter()
-        .filter_map(|change| live.module.function(&change.function));
-    for function in changed.filter(|function| !function.is_declaration()) {
-        if let Err(report) = function.verify() {
-            reject_ir(Some(function), report);
+fn verdict(live: Live, function: Option<&String>) -> Option<Vec<u8>> {
+    // Printing touches what the verifier does not, such as a constant that has been freed.
+    text(live, function);
+    let checked = match function {
+        Some(name) => {
+            let function = live
+                .module
+                .function(name)
+                .filter(|function| !function.is_declaration())?;
+            live.mir
+                .and_then(|mir| mir.verify(function))
+                .unwrap_or_else(|| function.verify())
         }
-    }
-    if mark.changed
-        && step.scope == Scope::Module
-        && let Err(report) = live.module.verify()
-    {
-        reject_ir(None, report);
-    }
+        // The inliner leaves a dead function behind as a declaration that may not be one.
+        None => live.module.verify().or_else(|report| {
+            let real = report
+                .lines()
+                .any(|line| !line.contains('@') && !line.starts_with("Global is external"));
+            if real { Err(report) } else { Ok(()) }
+        }),
+    };
+    Some(checked.err().unwrap_or_default().into_bytes())
 }
 
 fn take(live: Live, what: &Take, moments: &mut VecDeque<Moment>, now: Moment) {
@@ -253,6 +248,7 @@ fn take(live: Live, what: &Take, moments: &mut VecDeque<Moment>, now: Moment) {
         moments.pop_front();
         let taken = match what {
             Take::Function(name) => text(live, Some(name)),
+            Take::Verdict(function) => verdict(live, function.as_ref()),
             Take::Module => text(live, None),
             Take::Code => Some(cxx::bitcode(live.module.0)),
         };

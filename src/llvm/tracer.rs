@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use super::cxx::{MachineModule, PassFacts, PassManager};
+use super::cxx::{self, MachineModule, PassFacts, PassManager};
 use super::ir::{Module, Value};
 use super::log::{Line, Reader, Running};
 use super::machine::Machine;
@@ -44,21 +44,46 @@ struct Tracer {
     /// Each manager's passes, and the place of the next to run: titles are not unique.
     managers: FxHashMap<PassManager, (Vec<PassFacts>, usize)>,
     task: Task,
+    /// The number of the last optional pass to run.
+    limit: Option<u32>,
+    /// A title, and how many more of its runs are worth waiting for.
+    until: Option<(String, usize)>,
+    skip: Vec<String>,
     open: Option<Open>,
     steps: u32,
-    started: Instant,
-    last_checkpoint: Option<Instant>,
+    last_checkpoint: Option<Duration>,
 }
 
 thread_local!(static TRACER: RefCell<Option<Tracer>> = const { RefCell::new(None) });
 
-pub(super) fn start(module: Module, machine: Option<Machine>, probe: Probe, major: u32) {
+pub(super) fn start(
+    module: Module,
+    machine: Option<Machine>,
+    probe: Probe,
+    skip: &[String],
+    major: u32,
+) {
     let live = Live {
         module,
         mir: None,
         has_debug_records: major >= 19 && module.has_debug_info(),
     };
+    if !skip.is_empty() {
+        cxx::set_gate(module.context(), allows_pass);
+    }
+    let functions = module
+        .functions()
+        .filter(|function| !function.is_declaration())
+        .count();
+    let until = if let Probe::Until { title, runs } = &probe {
+        Some((title.clone(), *runs as usize * functions))
+    } else {
+        None
+    };
     TRACER.set(Some(Tracer {
+        limit: None,
+        until,
+        skip: skip.to_vec(),
         live,
         machine,
         reader: Reader::new(major),
@@ -66,10 +91,31 @@ pub(super) fn start(module: Module, machine: Option<Machine>, probe: Probe, majo
         task: Task::new(probe, live),
         open: None,
         steps: 0,
-        started: Instant::now(),
         last_checkpoint: None,
     }));
     stderr::listen(|line| with_tracer(|tracer| tracer.hear(line)));
+}
+
+extern "C" fn allows_pass() -> bool {
+    TRACER.with_borrow(|tracer| {
+        let skipped = |tracer: &Tracer| {
+            Some(
+                tracer
+                    .skip
+                    .contains(tracer.open.as_ref()?.facts.as_ref()?.name.as_ref()?),
+            )
+        };
+        tracer.as_ref().and_then(skipped) != Some(true)
+    })
+}
+
+/// LLVM has reported an error, so what comes after it matters too.
+pub(super) fn run_to_the_end() {
+    TRACER.with(|tracer| {
+        if let Ok(Some(tracer)) = tracer.try_borrow_mut().as_deref_mut() {
+            tracer.until = None;
+        }
+    });
 }
 
 /// The passes are done.
@@ -109,15 +155,34 @@ impl Tracer {
                 }
             }
             Line::Invalidated | Line::Noise => return,
+            Line::Optional(number) => {
+                serve::queue(&Event::Optional(number));
+                if self.limit == Some(number) {
+                    let _ = cxx::parse_options(&["-opt-bisect-limit=0".into()]);
+                }
+            }
             Line::Other => serve::queue(&Event::Log(line.to_owned())),
         }
-        serve::flush();
+        // If the worker dies, its last act is to send what is left.
+        if self.task.is_live() || serve::unsent() > 1 << 16 {
+            serve::flush();
+        }
     }
 
     /// `widening`: the middle end is back at the module, having cleaned up after its last pass.
     fn end(&mut self, widening: bool) {
         if let Some(open) = self.open.take() {
             let time = open.since.elapsed();
+            if let Some((_, left)) = self.until.as_mut().filter(|(title, _)| {
+                open.facts
+                    .as_ref()
+                    .is_some_and(|facts| facts.title == *title)
+            }) {
+                *left = left.saturating_sub(1);
+                if *left == 0 {
+                    serve::exit(0);
+                }
+            }
             self.leave_checkpoint(Moment::after(open.index));
             self.task
                 .after(self.live, &open, time, widening && open.facts.is_none());
@@ -142,7 +207,7 @@ impl Tracer {
             functions,
             facts,
             modified: false,
-            since: self.started,
+            since: Instant::now(),
         };
         self.task.before(self.live, &open);
         self.verify_before_selection(&open);
@@ -159,7 +224,6 @@ impl Tracer {
                     .cloned(),
                 scope: open.scope.clone(),
             }));
-            serve::flush();
         }
         open.since = Instant::now();
         self.steps += 1;
@@ -212,22 +276,30 @@ impl Tracer {
         if !self.task.wants_checkpoints() {
             return;
         }
-        let elapsed = self.started.elapsed();
+        // Processor time, so that a busy machine does not get more of them.
+        let elapsed = serve::processor_time();
         let interval = (elapsed / 4)
             .clamp(Duration::from_millis(50), Duration::from_millis(280))
             .max(elapsed / 48);
         if self
             .last_checkpoint
-            .is_some_and(|last| last.elapsed() < interval)
+            .is_some_and(|last| elapsed < last + interval)
         {
             return;
         }
         match serve::checkpoint() {
             Forked::Original => serve::queue(&Event::Checkpoint { moment, elapsed }),
-            Forked::Resumed(probe) => self.task.replace(probe, self.live),
+            Forked::Resumed(probe) => {
+                self.limit = if let Probe::Limit(last) = probe {
+                    Some(last)
+                } else {
+                    None
+                };
+                self.task.replace(probe, self.live);
+            }
             Forked::Failed => {}
         }
-        self.last_checkpoint = Some(Instant::now());
+        self.last_checkpoint = Some(elapsed);
     }
 }
 

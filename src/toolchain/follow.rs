@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Toolchain, names};
 use crate::failure::{Failure, Outcome, stack};
 use crate::llvm::protocol::{
-    Begun, Compile, Event, Mark, Moment, PANIC_MARK, Probe, Request, Summary, Tool, Watch,
+    Begun, Code, Compile, Event, Mark, Moment, PANIC_MARK, Probe, Request, Summary, Tool, Watch,
 };
 use crate::step::{Pass, Scope, Stage, Step, StepId};
 use crate::worker::{Cancel, Ended, Exit, Job, Limits, Server};
@@ -29,6 +29,11 @@ pub enum Progress {
     /// Of the step that began last.
     End(Mark, Duration),
     Checkpoint(Checkpoint),
+    /// Under `-opt-bisect-limit`: this step, which may be about to begin, is optional and has this number.
+    Optional {
+        step: u32,
+        number: u32,
+    },
 }
 
 pub struct Finished {
@@ -66,6 +71,73 @@ impl Toolchain {
         let ended =
             self.follow_program(compile, limits, cancel, &mut |event| follower.hear(event))?;
         follower.finish(&ended, limits)
+    }
+
+    /// Runs a compile that was followed under `-opt-bisect-limit=-1` on from one of its checkpoints,
+    /// skipping the optional passes after the one with the number `last`.
+    pub fn follow_to_limit(
+        &self,
+        compile: &Compile,
+        from: &Checkpoint,
+        last: u32,
+        limits: Limits,
+        cancel: &Cancel,
+    ) -> Result<Finished> {
+        let job = self.start(compile, Probe::Limit(last), Some(from), limits, cancel)?;
+        Follower::new(
+            self,
+            compile,
+            from.moment.step + u32::from(from.moment.after),
+            &mut |_| {},
+        )
+        .follow(job, limits)
+    }
+
+    /// The steps that the back end of `compile` runs on a function that does nothing, each with
+    /// whether it is optional.
+    pub fn empty_steps(&self, compile: &Compile) -> Result<Vec<(Step, bool)>> {
+        let code = Code::ir("empty", "define void @f() {\n  ret void\n}\n");
+        let mut compile = Compile {
+            code,
+            skip: Vec::new(),
+            ..compile.clone()
+        };
+        compile.target.stated = false;
+        compile.args.retain(|arg| {
+            !["start-", "opt-bisect"]
+                .iter()
+                .any(|start| arg.trim_start_matches('-').starts_with(start))
+        });
+        compile.args.push("-opt-bisect-limit=-1".into());
+        let mut steps: Vec<(Step, bool)> = Vec::new();
+        self.follow(
+            &compile,
+            Watch::STEPS,
+            Limits::QUERY,
+            &Cancel::new(),
+            &mut |progress| match progress {
+                Progress::Begin(step) => steps.push((step, false)),
+                Progress::Optional { .. } => steps
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|(_, optional)| *optional = true),
+                _ => {}
+            },
+        )?;
+        Ok(steps)
+    }
+
+    /// The names of the back end's passes that can be left out. Those on loops are known by name,
+    /// since a function with no loop does not run them.
+    pub fn optional_passes(&self, compile: &Compile) -> Result<Vec<String>> {
+        let optional = self
+            .empty_steps(compile)?
+            .into_iter()
+            .filter(|(step, optional)| *optional && !names::selects(&step.pass));
+        Ok(optional
+            .map(|(step, _)| step.pass.name.clone())
+            .chain(["loop-reduce", "licm", "canon-freeze"].map(str::to_owned))
+            .collect())
     }
 
     /// Starts a job in the library: from the beginning, or from a checkpoint.
@@ -163,6 +235,12 @@ impl<'a> Follower<'a> {
     fn hear(&mut self, event: Event) {
         match event {
             Event::Summary(summary) => (self.progress)(Progress::Summary(summary)),
+            Event::Optional(number) => {
+                let step = self
+                    .next_step
+                    .saturating_sub(self.toolchain.is_legacy(&self.compile.tool).into());
+                (self.progress)(Progress::Optional { step, number });
+            }
             Event::Begin(begun) => self.begin(begun),
             Event::End { mark, time } if std::mem::take(&mut self.open) => {
                 (self.progress)(Progress::End(mark, time))

@@ -2,11 +2,14 @@
 //! worker where it has one, and through its `opt` and `llc` where it has not.
 
 mod choices;
+mod editor;
 mod find;
 mod follow;
 mod names;
+mod passes;
 mod programs;
 mod replay;
+mod warm;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -20,10 +23,13 @@ use crate::llvm::protocol::{Code, Compile, Event, Request, Summary, Tool};
 use crate::target::{Level, Target};
 use crate::worker::{Cancel, Exit, Limits, Server};
 pub use choices::{Processors, RoutedArgs};
+pub use editor::Editor;
 pub use find::{all, choose};
 pub use follow::{Checkpoint, Finished, Progress};
 pub use names::known_passes;
-pub use replay::Replay;
+pub use passes::PassTree;
+pub use replay::{Replay, VERIFIER_DIED};
+pub use warm::Warm;
 
 /// The first LLVM whose C API runs the middle end as `opt` does.
 const FIRST_LIBRARY: u32 = 14;
@@ -41,6 +47,10 @@ pub struct Toolchain {
     server: Mutex<Option<Arc<Server>>>,
     /// Why the library cannot be used.
     library_fault: OnceLock<Option<String>>,
+    /// Its programs use a `libLLVM`, whose exported names they print without the slow symboliser.
+    shared_library: bool,
+    twin: OnceLock<Arc<Toolchain>>,
+    programs_only: OnceLock<Option<Arc<Toolchain>>>,
     processors: Mutex<FxHashMap<String, Arc<Processors>>>,
 }
 
@@ -87,6 +97,49 @@ impl Toolchain {
                 .read_dir()
                 .is_ok_and(|files| files.flatten().any(readable))
         })
+    }
+
+    /// The same LLVM in a worker of its own, where everything lies at other addresses.
+    pub fn twin(&self) -> Arc<Self> {
+        self.twin
+            .get_or_init(|| {
+                Arc::new(Self {
+                    library: self.library.clone(),
+                    ..self.copy()
+                })
+            })
+            .clone()
+    }
+
+    /// The same LLVM through its `opt` and `llc`, if it has them.
+    pub fn programs_only(&self) -> Option<Arc<Self>> {
+        let made = || {
+            self.programs.is_some().then(|| {
+                Arc::new(Self {
+                    shared_library: self.shared_library || self.library.is_some(),
+                    ..self.copy()
+                })
+            })
+        };
+        self.programs_only.get_or_init(made).clone()
+    }
+
+    /// With no library.
+    fn copy(&self) -> Self {
+        let (programs, clang, libclang) = (
+            self.programs.clone(),
+            self.clang.clone(),
+            self.libclang.clone(),
+        );
+        Self {
+            major: self.major,
+            home: self.home.clone(),
+            programs,
+            clang,
+            libclang,
+            shared_library: self.shared_library,
+            ..Self::default()
+        }
     }
 
     /// Whether compiles run in its library. If not, they run in its programs.
@@ -154,6 +207,15 @@ impl Toolchain {
 
     /// Reads `code` and prints it as text, with no pass run.
     pub fn print(&self, code: &Code, cancel: &Cancel) -> Result<String> {
+        self.print_with(code, None, cancel)
+    }
+
+    /// The same, with lines that keep the order of uses.
+    pub fn print_in_order(&self, code: &Code, cancel: &Cancel) -> Result<String> {
+        self.print_with(code, Some("-preserve-ll-uselistorder"), cancel)
+    }
+
+    fn print_with(&self, code: &Code, option: Option<&str>, cancel: &Cancel) -> Result<String> {
         let compile = Compile {
             tool: Tool::Opt {
                 passes: String::new(),
@@ -162,8 +224,13 @@ impl Toolchain {
             code: code.clone(),
             target: Target::default(),
             level: Level::O0,
-            args: self.reading_args(code),
-            needs_program: false,
+            args: self
+                .reading_args(code)
+                .into_iter()
+                .chain(option.map(str::to_owned))
+                .collect(),
+            needs_program: option.is_some(),
+            skip: Vec::new(),
         };
         Ok(String::from_utf8_lossy(&self.output(&compile, cancel)?).into_owned())
     }

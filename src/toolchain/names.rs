@@ -46,26 +46,28 @@ pub(super) fn unknown_pass(error: &str) -> Option<&str> {
         .map(|name| name.as_str())
 }
 
-/// `selected`: the step's function already has MIR.
-pub(super) fn pass(begun: &Begun, major: u32, architecture: &str, selected: bool) -> Pass {
+/// The name of a middle-end pass with this title.
+pub(super) fn middle_end(title: &str, major: u32) -> Option<&'static str> {
     static TABLE: LazyLock<FxHashMap<&str, Vec<(u32, &str)>>> = LazyLock::new(|| {
         let mut table: FxHashMap<_, Vec<_>> = FxHashMap::default();
         rows().for_each(|(title, name, since)| table.entry(title).or_default().push((since, name)));
         table
     });
+    let names = TABLE.get(title)?;
+    names
+        .iter()
+        .filter(|(since, _)| *since <= major)
+        .max()
+        .or(names.first())
+        .map(|&(_, name)| name)
+}
+
+/// `selected`: the step's function already has MIR.
+pub(super) fn pass(begun: &Begun, major: u32, architecture: &str, selected: bool) -> Pass {
     let title = &begun.title;
     let name = match begun.legacy {
         true => unregistered(title, architecture, selected).or_else(|| begun.name.clone()),
-        false => TABLE
-            .get(&**title)
-            .and_then(|names| {
-                names
-                    .iter()
-                    .filter(|(since, _)| *since <= major)
-                    .max()
-                    .or(names.first())
-            })
-            .map(|(_, name)| (*name).to_owned()),
+        false => middle_end(title, major).map(str::to_owned),
     };
     let name = name.unwrap_or_else(|| title.clone());
     let looks_only = name.starts_with("require<")

@@ -2,12 +2,13 @@
 
 use anyhow::{Result, bail};
 
-use super::follow::Follower;
 use super::{Checkpoint, Toolchain};
-use crate::failure::{Failure, Outcome};
 use crate::llvm::protocol::{Compile, Event, Mark, Moment, Probe, Take};
 use crate::step::Step;
 use crate::worker::{Cancel, Limits};
+
+/// The complaint about IR that is too broken to check.
+pub const VERIFIER_DIED: &str = "the verifier itself dies on it";
 
 /// A compile that has run, or is running, and all that is known of it.
 pub struct Replay<'a> {
@@ -125,20 +126,23 @@ impl Replay<'_> {
             })
     }
 
-    /// The first step before `until` that leaves IR which the verifier rejects.
-    pub fn first_invalid(&self, until: u32) -> Result<Option<Failure>> {
-        let job = self.toolchain.start(
-            self.compile,
-            Probe::Verify { until },
-            None,
-            self.limits,
-            self.cancel,
-        )?;
-        let finished =
-            Follower::new(self.toolchain, self.compile, 0, &mut |_| {}).follow(job, self.limits)?;
-        Ok(finished
-            .failures
-            .into_iter()
-            .find(|failure| failure.outcome == Outcome::InvalidIr))
+    /// What the verifier says at `moment`: `None` if all is well. A verifier that dies has found fault too.
+    pub fn complaint(&self, moment: Moment, function: Option<&str>) -> Result<Option<String>> {
+        if !self.toolchain.integrates(self.compile) {
+            return self.complaint_from_dump(moment, function);
+        }
+        let mut report = None;
+        let taken = self.take(
+            &Take::Verdict(function.map(str::to_owned)),
+            &[moment],
+            &mut |_, bytes| report = bytes,
+        );
+        self.cancel.check()?;
+        Ok(match taken {
+            Ok(()) => report
+                .filter(|report| !report.is_empty())
+                .map(|report| String::from_utf8_lossy(&report).into_owned()),
+            Err(_) => Some(VERIFIER_DIED.to_owned()),
+        })
     }
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::checkpoints::Checkpoints;
 use super::{Ending, Phase, Shared};
 use crate::failure::stack::demangle;
 use crate::failure::{Failure, Outcome};
@@ -12,12 +13,9 @@ use crate::frontend::{self, Action, Preprocess};
 use crate::input::Kind;
 use crate::llvm::protocol::{Code, Compile, FunctionSummary, Mark, Tool, Watch};
 use crate::step::{Change, Pass, Scope, Stage, Step, StepId};
-use crate::toolchain::{Checkpoint, Finished, Progress};
+use crate::toolchain::{Finished, Progress};
 use crate::variant::Variant;
 use crate::worker::Cancelled;
-
-/// For each phase. Each holds the pages that the compile wrote until the next.
-const MOST_CHECKPOINTS: usize = 48;
 
 #[derive(Clone, Copy)]
 pub(super) struct Plan {
@@ -222,6 +220,7 @@ impl Driver<'_> {
             count: 0,
             checkpoints: Vec::new(),
         });
+        let mut keeper = Checkpoints::default();
         let with_phase = |change: &mut dyn FnMut(&mut Phase)| {
             change(shared.products().phases.last_mut().expect("just pushed"))
         };
@@ -254,8 +253,10 @@ impl Driver<'_> {
                     };
                     index.end(printed.map_or(mark, assembly), time);
                 }),
+                Progress::Optional { .. } => {}
                 Progress::Checkpoint(checkpoint) => {
-                    with_phase(&mut |phase| keep(&mut phase.checkpoints, checkpoint.clone()))
+                    let kept = keeper.add(checkpoint);
+                    with_phase(&mut |phase| phase.checkpoints = kept.clone());
                 }
             },
         )?;
@@ -346,27 +347,11 @@ impl Driver<'_> {
     }
 
     fn steps_of_an_empty_function(&self) -> Result<Vec<Step>> {
-        let mut compile = self.variant.llc(
-            Code::ir("empty", "define void @f() {\n  ret void\n}\n"),
-            false,
-        );
-        compile.target.stated = false;
-        compile
-            .args
-            .retain(|arg| !arg.trim_start_matches('-').starts_with("start-"));
-        let mut steps = Vec::new();
-        self.variant.toolchain.follow(
-            &compile,
-            Watch::STEPS,
-            self.variant.limits(0),
-            &self.shared.cancel,
-            &mut |progress| {
-                if let Progress::Begin(step) = progress {
-                    steps.push(step);
-                }
-            },
-        )?;
-        Ok(steps)
+        let steps = self
+            .variant
+            .toolchain
+            .empty_steps(&self.variant.llc(self.variant.input.code(), false))?;
+        Ok(steps.into_iter().map(|(step, _)| step).collect())
     }
 
     /// `llc` cannot be told to stop before its printer, only after the last pass that has a name.
@@ -390,18 +375,5 @@ impl Driver<'_> {
                 runs => format!("-stop-after={last},{}", runs - 1),
             },
         )
-    }
-}
-
-/// Adds a checkpoint; past the limit, drops the one whose loss leaves the shortest gap.
-fn keep(checkpoints: &mut Vec<Checkpoint>, new: Checkpoint) {
-    checkpoints.push(new);
-    if checkpoints.len() > MOST_CHECKPOINTS {
-        let gap = |place: &usize| checkpoints[place + 1].elapsed - checkpoints[place - 1].elapsed;
-        checkpoints.remove(
-            (1..checkpoints.len() - 1)
-                .min_by_key(gap)
-                .expect("there are many"),
-        );
     }
 }

@@ -3,6 +3,7 @@
 //! The compile runs once, on a thread, and only indexes its steps. The code at a step is got on
 //! demand, by running again from the nearest checkpoint; that works while the compile still runs.
 
+mod checkpoints;
 mod drive;
 mod index;
 mod select;

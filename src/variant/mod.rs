@@ -9,8 +9,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Result, bail};
+
 use crate::input::{Input, Kind};
 use crate::llvm::protocol::{Code, Compile, FunctionSummary, Tool};
+use crate::nearest::suggest;
 use crate::pipeline::Pipeline;
 use crate::step::Stage;
 use crate::target::{Level, Target};
@@ -34,6 +37,8 @@ pub struct Variant {
     /// Internalise all but the kernels before it.
     pub internalize: bool,
     pub llvm_args: RoutedArgs,
+    /// Passes that are switched off; `passes` already lacks them. Set it with [`Self::without`].
+    pub skip: Vec<String>,
     /// The last stage to run.
     pub until: Stage,
     /// For each stage; with none, it grows with the size of the stage's input.
@@ -73,6 +78,45 @@ impl Variant {
         }
     }
 
+    /// The same compile with every optional run of these passes switched off.
+    pub fn without(&self, passes: &[String]) -> Result<Self> {
+        let tree = self.toolchain.expand(&self.passes, &self.target)?;
+        let named = |name: &str| passes.iter().any(|pass| pass == name);
+        let kept: Vec<usize> = tree
+            .leaves()
+            .enumerate()
+            .filter(|(_, leaf)| !named(leaf))
+            .map(|(place, _)| place)
+            .collect();
+        let passes_left = if kept.len() == tree.leaves().count() {
+            self.passes.clone()
+        } else {
+            tree.only(&kept)
+        };
+        let skip: Vec<String> = self.skip.iter().chain(passes).cloned().collect();
+        let others: Vec<&String> = passes
+            .iter()
+            .filter(|pass| tree.leaves().all(|leaf| leaf != *pass))
+            .collect();
+        if !others.is_empty() {
+            let optional = self
+                .toolchain
+                .optional_passes(&self.llc(self.input.code(), false))?;
+            if let Some(wrong) = others.into_iter().find(|pass| !optional.contains(pass)) {
+                let choices = tree.leaves().chain(optional.iter().map(String::as_str));
+                bail!(
+                    "'{wrong}' is no pass that this compile can do without{}",
+                    suggest(wrong, choices)
+                );
+            }
+        }
+        Ok(Self {
+            passes: passes_left,
+            skip,
+            ..self.clone()
+        })
+    }
+
     /// For a stage whose input has this many bytes. A sound LLVM takes a hundredth of the time.
     pub fn limits(&self, bytes: usize) -> Limits {
         let time = self
@@ -86,6 +130,11 @@ impl Variant {
 
     fn compile(&self, tool: Tool, code: Code, args: &[String], needs_program: bool) -> Compile {
         let mut args = args.to_vec();
+        let skip = if matches!(tool, Tool::Llc { .. }) {
+            self.skip.clone()
+        } else {
+            Vec::new()
+        };
         if !self.is_source() {
             // What `opt` makes of such input needs the option too.
             args.extend(
@@ -102,6 +151,7 @@ impl Variant {
             level: self.level,
             args,
             needs_program,
+            skip,
         }
     }
 

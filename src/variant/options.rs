@@ -49,6 +49,9 @@ pub struct Options {
     /// The middle end, in opt's syntax [default: the pipeline's for source, none for IR]
     #[arg(long)]
     pub passes: Option<String>,
+    /// Switch off every run of these optional passes
+    #[arg(long, value_delimiter = ',', value_name = "PASS,...")]
+    pub skip: Vec<String>,
     /// Stop after this stage
     #[arg(
         long,
@@ -86,6 +89,15 @@ pub struct Choice {
     pub options: Option<String>,
     /// Every toolchain of the list: a pipeline that is picked must suit them all.
     pub(super) peers: Arc<[Arc<Toolchain>]>,
+}
+
+impl Choice {
+    /// The cpu, with a card's name turned into its chip's.
+    pub fn cpu_name(&self) -> Option<&str> {
+        self.cpu
+            .as_deref()
+            .map(|cpu| super::cards::cpu_of(cpu).unwrap_or(cpu))
+    }
 }
 
 /// The items of a list, or one `None` for an empty one.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 
-use super::{Choice, Options, Variant, cards};
+use super::{Choice, Options, Variant};
 use crate::input::{Input, Kind, bitcode, header};
 use crate::llvm::protocol::Summary;
 use crate::nearest::suggest;
@@ -24,10 +24,7 @@ impl Options {
         let said = what_it_says(input, toolchain)?;
         let mut notes = Vec::new();
 
-        let asked_cpu = choice
-            .cpu
-            .as_deref()
-            .map(|cpu| cards::cpu_of(cpu).unwrap_or(cpu));
+        let asked_cpu = choice.cpu_name();
         let cpu = asked_cpu.or(said
             .cpus
             .first()
@@ -134,6 +131,7 @@ impl Options {
             libclc,
             passes,
             llvm_args,
+            skip: Vec::new(),
             until,
             timeout: options.timeout,
             memory: Some(u64::from(options.memory.unwrap_or(8192)) << 20)
@@ -144,7 +142,11 @@ impl Options {
         {
             variant.notes.insert(0, format!("picked {variant}"));
         }
-        Ok(variant)
+        if options.skip.is_empty() {
+            Ok(variant)
+        } else {
+            variant.without(&options.skip)
+        }
     }
 }
 

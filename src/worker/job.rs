@@ -74,7 +74,7 @@ impl Job {
         console: File,
         cancel: Cancel,
     ) -> Result<Self> {
-        stream.set_read_timeout(Some(Duration::from_millis(20)))?;
+        stream.set_read_timeout(Some(Duration::from_millis(4)))?;
         let stream = BufReader::with_capacity(1 << 16, Watched { stream, cancel });
         Ok(Self {
             stream,
@@ -90,6 +90,11 @@ impl Job {
         Ok(message)
     }
 
+    /// Sends a further request to a job that waits for one.
+    pub fn tell(&mut self, message: &impl Serialize) -> Result<()> {
+        wire::write(&mut self.stream.get_mut().stream, message).context(LOST)
+    }
+
     /// The next line of a program's standard error, with no line ending.
     pub fn line(&mut self) -> Result<Option<String>> {
         let mut line = Vec::new();
@@ -101,9 +106,10 @@ impl Job {
 
     /// Takes over the checkpoint that the job has just announced.
     pub fn checkpoint(&mut self) -> Result<Server> {
-        let control = wire::receive(&self.status).and_then(|mut packet| packet.descriptors.pop());
+        let mut packet = wire::receive(&self.status).context(LOST)?;
         Ok(Server {
-            control: control.context(LOST)?,
+            control: packet.descriptors.pop().context(LOST)?,
+            process: packet.word as u32,
         })
     }
 

@@ -64,9 +64,9 @@ pub fn checkpoint<T: DeserializeOwned>() -> Forked<T> {
             drop((theirs, LINE.take()));
             Forked::Resumed(serve(ours))
         }
-        Ok(Some(_)) => LINE.with_borrow(|line| {
+        Ok(Some(process)) => LINE.with_borrow(|line| {
             let status = &line.as_ref().expect("only a job forks").status;
-            match wire::send(status, 0, &[theirs.as_raw_fd()]) {
+            match wire::send(status, process.as_raw(), &[theirs.as_raw_fd()]) {
                 Ok(()) => Forked::Original,
                 Err(_) => Forked::Failed,
             }
@@ -83,9 +83,19 @@ pub fn queue(message: &impl Serialize) {
     });
 }
 
+pub fn unsent() -> usize {
+    LINE.with_borrow(|line| line.as_ref().map_or(0, |line| line.unsent.len()))
+}
+
+/// The next message from phiscope, for a job that takes more than its request.
+pub fn receive<T: DeserializeOwned>() -> Option<T> {
+    LINE.with_borrow_mut(|line| wire::read(&mut line.as_mut()?.stream).ok().flatten())
+}
+
+/// Safe in a signal handler: it allocates nothing, and does nothing if it has cut into a write.
 pub fn flush() {
-    LINE.with_borrow_mut(|line| {
-        if let Some(line) = line {
+    LINE.with(|line| {
+        if let Ok(Some(line)) = line.try_borrow_mut().as_deref_mut() {
             if line.stream.write_all(&line.unsent).is_err() {
                 leave(1);
             }
@@ -103,6 +113,17 @@ pub(super) fn take_stream() -> UnixStream {
     LINE.take().expect("only a job has a stream").stream
 }
 
+/// What this process has used since it was forked.
+pub fn processor_time() -> Duration {
+    let mut now = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: `now` is a valid place for the time.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut now) };
+    Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
+}
+
 /// Ends the process without running any library's destructors.
 pub fn exit(code: i32) -> ! {
     flush();
@@ -115,7 +136,7 @@ fn leave(code: i32) -> ! {
 }
 
 /// Raises `SIGALRM` after `time`, and again each second in case the first one's handler hangs.
-pub fn set_alarm(time: Duration) {
+fn set_alarm(time: Duration) {
     let micros = time.as_micros().clamp(1, 1 << 50) as i64;
     let timer = libc::itimerval {
         it_interval: libc::timeval {

@@ -28,6 +28,7 @@ pub fn use_executable(path: impl Into<PathBuf>) {
 #[derive(Debug)]
 pub struct Server {
     pub(super) control: OwnedFd,
+    pub(super) process: u32,
 }
 
 impl Server {
@@ -45,8 +46,9 @@ impl Server {
             .process_group(0)
             .spawn()
             .context("cannot start a worker process")?;
+        let process = child.id();
         std::thread::spawn(move || child.wait());
-        Ok(Self { control })
+        Ok(Self { control, process })
     }
 
     /// Forks the server, and hands `request` to the child.
@@ -73,6 +75,21 @@ impl Server {
             Some(server) => Ok(server.clone()),
             None => Ok(slot.insert(Arc::new(Self::start(library)?)).clone()),
         }
+    }
+
+    /// Its share, in bytes, of the memory that it maps.
+    pub fn memory(&self) -> Option<u64> {
+        let usage = std::fs::read_to_string(format!("/proc/{}/smaps_rollup", self.process)).ok()?;
+        usage
+            .lines()
+            .find_map(|line| {
+                line.strip_prefix("Pss:")?
+                    .trim()
+                    .strip_suffix(" kB")?
+                    .parse::<u64>()
+                    .ok()
+            })
+            .map(|kib| kib << 10)
     }
 
     /// Whether the process is still there.

@@ -6,6 +6,7 @@ mod diff;
 mod flow_commands;
 mod flow_stock;
 mod graph_views;
+mod cases;
 mod harness;
 mod source;
 mod stock;

@@ -248,7 +248,10 @@ fn programs_give_the_same_answers_as_the_library() {
             } else {
                 ours["on"].is_string()
             };
-            assert!(same("changed") || erring, "{ours} {theirs}");
+            assert!(
+                same("changed") || erring || theirs["exact"] == false,
+                "{ours} {theirs}"
+            );
         }
         for step in [
             "instcombine:2",

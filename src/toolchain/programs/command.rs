@@ -97,7 +97,7 @@ impl Toolchain {
             .collect()
     }
 
-    pub(super) fn is_legacy(&self, tool: &Tool) -> bool {
+    pub(in crate::toolchain) fn is_legacy(&self, tool: &Tool) -> bool {
         matches!(tool, Tool::Llc { .. }) || self.major < NEW_MANAGER
     }
 
@@ -127,6 +127,10 @@ impl Toolchain {
                 .extend(format!("source_filename = \"{escaped}\" ").bytes());
         }
         program.stdin.extend(code.bytes.iter());
+        program.environment.extend(
+            self.shared_library
+                .then(|| ("LLVM_DISABLE_SYMBOLIZATION".into(), "1".into())),
+        );
         Ok(program)
     }
 

@@ -87,8 +87,16 @@ impl Replay<'_> {
         args.extend(
             (whole && self.toolchain.major >= MODULE_SCOPE).then(|| "-print-module-scope".into()),
         );
+        let reaches_the_end = only
+            .last()
+            .is_some_and(|&step| step as usize + 1 == self.steps.len());
         let limits = Limits {
-            time: self.limits.time * 200,
+            time: self.limits.time
+                * if reaches_the_end && only.len() < 4 {
+                    2
+                } else {
+                    200
+                },
             ..self.limits
         };
         let mut job = self
@@ -179,11 +187,20 @@ impl Replay<'_> {
                 break;
             }
         }
-        found.extend(
-            (boundary..self.steps.len() as u32)
-                .find(acts)
-                .map(Moment::before),
-        );
+        // The next step may never end, and a dump is not known to be whole until something follows it.
+        if self.toolchain.major < 13
+            || found.last().is_none_or(|last| {
+                is_fragment(step(last.step))
+                    || step(last.step).pass.name == step(last.step).pass.title
+                    || step(last.step).scope.is_wide() && boundary + 1 < self.steps.len() as u32
+            })
+        {
+            found.extend(
+                (boundary..self.steps.len() as u32)
+                    .find(acts)
+                    .map(Moment::before),
+            );
+        }
         found.sort_by_key(|witness| is_fragment(step(witness.step)));
         found
     }

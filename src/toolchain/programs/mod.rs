@@ -3,10 +3,11 @@
 mod command;
 mod dumps;
 mod registry;
+mod verdict;
 
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::Toolchain;
 use crate::llvm::log::{Line, Reader};
@@ -32,6 +33,15 @@ impl Toolchain {
         cancel: &Cancel,
         hear: &mut dyn FnMut(Event),
     ) -> Result<Ended> {
+        if let Some(pass) = compile.skip.first().filter(|_| {
+            !self
+                .optional_passes(compile)
+                .is_ok_and(|optional| compile.skip.iter().all(|pass| !optional.contains(pass)))
+        }) {
+            bail!(
+                "{self}'s llc cannot be told to leave out {pass}; that needs a toolchain with a libLLVM"
+            );
+        }
         let registry = self.registry(compile, cancel)?;
         let mut job = self.logging_program(compile, &[])?.start(limits, cancel)?;
         let mut reader = Reader::new(self.major);
@@ -103,6 +113,7 @@ impl Toolchain {
                 Line::Invalidated => open.iter_mut().for_each(|open| {
                     open.modified |= !open.title.starts_with("InvalidateAnalysisPass")
                 }),
+                Line::Optional(number) => hear(Event::Optional(number)),
                 Line::Noise => {}
                 Line::Other if !began => preamble.extend([&line, "\n"]),
                 Line::Other if line.starts_with("error: ") || line.contains(": error: ") => {

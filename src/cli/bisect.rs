@@ -1,0 +1,199 @@
+//! `phiscope bisect`.
+
+use std::fmt::Write as _;
+use std::io::stdout;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use indicatif::ProgressBar;
+use serde_json::json;
+
+use super::{Status, print};
+use crate::bisect::{Answer, Progress, bisect_failure, bisect_output};
+use crate::failure::Outcome;
+use crate::input::{Input, Kind};
+use crate::oracle::{Recipe, Script};
+use crate::printable::printable;
+use crate::step::{Stage, StepId};
+use crate::trace::Trace;
+use crate::triage::{Recheck, Triage, triage};
+use crate::variant::Options;
+
+/// Find the first step without which a failure goes away, and the passes that it needs
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  phiscope bisect kernel.cl --cpu cayman\n  phiscope bisect kernel.cl --until asm --test 'grep -q scratch_store'"
+)]
+pub struct Args {
+    /// OpenCL C, LLVM IR, bitcode or MIR
+    file: PathBuf,
+    /// Your own test, as for llvm-reduce: it gets a file's name, and exits with 0 if the problem shows.
+    /// The file is the IR after the middle end if there is one, else the assembly; --until changes that
+    #[arg(long, value_name = "CMD")]
+    test: Option<String>,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(args: &Args, json: bool) -> Result<Status> {
+    let cancel = super::interruptible();
+    let input = Arc::new(Input::read(&args.file)?);
+    let tested = if input.kind == Kind::Source || args.options.passes.is_some() {
+        Stage::Opt
+    } else {
+        Stage::Asm
+    };
+    let options = if args.test.is_some() {
+        args.options.ending_at(tested)?
+    } else {
+        args.options.clone()
+    };
+    let variant = Arc::new(options.variant(&input)?);
+    variant
+        .notes
+        .iter()
+        .for_each(|note| print::say(format_args!("note: {note}")));
+    let bar = ProgressBar::new_spinner().with_message("compiling");
+    bar.enable_steady_tick(Duration::from_millis(100));
+    let tell = |progress| match progress {
+        Progress::Doing(what) => bar.set_message(what),
+        Progress::Between(low, high) => bar.set_message(format!(
+            "between steps {} and {}",
+            number(low),
+            number(high)
+        )),
+        Progress::Found(_) => {}
+    };
+
+    let Triage { trace, finding } = triage(variant.clone(), Recheck::IfSmall, &cancel)?;
+    let found = match (&args.test, &finding, trace.output()) {
+        (None, Some(finding), _) => Some((
+            finding.failure.outcome,
+            finding.failure.to_string(),
+            bisect_failure(&trace, finding, &cancel, &tell)?,
+        )),
+        (Some(_), Some(finding), _) => bail!(
+            "the test has nothing to look at, since the compile fails ({}); leave --test out to bisect that",
+            finding.failure
+        ),
+        (Some(command), None, Some(output)) => {
+            let ending = match variant.until {
+                Stage::Obj => "o",
+                Stage::Asm => "s",
+                Stage::Codegen => "mir",
+                _ => "ll",
+            };
+            let script = Script::new(command, &format!("candidate.{ending}"), variant.timeout);
+            let answer = script
+                .accepts(&output, &cancel)?
+                .then(|| bisect_output(&trace, &script, &cancel, &tell))
+                .transpose()?;
+            answer.map(|answer| {
+                (
+                    Outcome::WrongResult,
+                    "the test finds its problem".into(),
+                    answer,
+                )
+            })
+        }
+        _ => None,
+    };
+    bar.finish_and_clear();
+
+    let (outcome, what, answer) = found.unwrap_or((Outcome::Ok, String::new(), Answer::default()));
+    if json {
+        let step = answer.step.as_ref();
+        let row = json!({
+            "outcome": outcome,
+            "pass": step.map(|(_, step)| &step.pass.name),
+            "title": step.map(|(_, step)| &step.pass.title),
+            "function": step.and_then(|(_, step)| step.function.as_deref()),
+            "step": step.and_then(|(id, _)| *id),
+            "needed": answer.needed,
+            "optional": answer.optional,
+            "passes": answer.passes,
+            "limit": answer.limit.map(|(_, limit)| limit),
+            "signature": finding.as_ref().map(|finding| &finding.signature),
+            "hidden": answer.hidden.as_ref().map(|(first, last, by)| json!({ "first": first, "last": last, "by": by })),
+            "remarks": answer.remarks,
+        });
+        print::json(&mut stdout(), &row)?;
+    } else {
+        print::text(&printable(&if outcome == Outcome::Ok {
+            "ok\n".into()
+        } else {
+            story(&trace, &what, &answer)
+        }))?;
+    }
+    if outcome == Outcome::Ok {
+        bail!(
+            "{} does not fail ({variant}), so there is nothing to bisect",
+            input.name()
+        );
+    }
+    Ok(Status::Well)
+}
+
+fn number(step: Option<StepId>) -> String {
+    step.map_or("?".into(), |step| step.to_string())
+}
+
+fn story(trace: &Trace, what: &str, answer: &Answer) -> String {
+    let mut text = format!("{what}\n\n");
+    let _ = match (&answer.step, &answer.hidden) {
+        (_, Some((first, last, by))) => {
+            writeln!(
+                text,
+                "It first shows among steps {} to {}. Skipping from there on gives another failure, which hides the step:\n    {by}",
+                number(*first),
+                number(*last)
+            )
+        }
+        (Some((id, step)), _) => {
+            let lead = if answer.optional {
+                "It goes away when the optional steps are skipped from"
+            } else {
+                "It needs no optional step, so it is down to"
+            };
+            let function = step.function.as_deref().unwrap_or("the module");
+            writeln!(
+                text,
+                "{lead} step {}:\n    {} ({}) on {function}",
+                number(*id),
+                step.pass.name,
+                step.pass.title
+            )
+        }
+        (None, None) => writeln!(text, "It needs no optional step."),
+    };
+    let _ = writeln!(
+        text,
+        "\nPasses that it needs:\n    {}",
+        if answer.needed.is_empty() {
+            "none".into()
+        } else {
+            answer.needed.join(", ")
+        }
+    );
+    if let Some(passes) = answer.passes.as_ref().filter(|passes| !passes.is_empty()) {
+        let _ = writeln!(text, "    (the middle end's part: --passes '{passes}')");
+    }
+    text.extend(
+        answer
+            .remarks
+            .iter()
+            .map(|remark| format!("    ({remark})\n")),
+    );
+    if let Some((stage, limit)) = answer.limit {
+        let tool = if stage == Stage::Opt { "opt" } else { "llc" };
+        let _ = writeln!(
+            text,
+            "\nWith stock tools, give {tool} -opt-bisect-limit={limit}, and then {}:\n    {}",
+            limit - 1,
+            Recipe::stock_command(trace)
+        );
+    }
+    text
+}

@@ -1,0 +1,91 @@
+//! Keeps the best result on disk, and tells how the reduction is going.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::output;
+
+#[derive(Clone, Debug, Default)]
+pub struct Status {
+    pub doing: String,
+    /// What the sizes count, in the plural.
+    pub unit: &'static str,
+    /// The input's size, then that of each better result, with when it was found.
+    pub sizes: Vec<(Duration, u32)>,
+    pub tests: u32,
+    pub elapsed: Duration,
+    /// What the output file holds.
+    pub best: Arc<str>,
+}
+
+impl Status {
+    pub fn first_size(&self) -> u32 {
+        self.sizes.first().map_or(0, |(_, size)| *size)
+    }
+
+    pub fn size(&self) -> u32 {
+        self.sizes.last().map_or(0, |(_, size)| *size)
+    }
+
+    pub fn tests_per_second(&self) -> f64 {
+        f64::from(self.tests) / self.elapsed.as_secs_f64().max(1e-3)
+    }
+}
+
+pub struct Keeper<'a> {
+    pub path: &'a Path,
+    tell: &'a (dyn Fn(&Status) + Sync),
+    started: Instant,
+    status: Mutex<Status>,
+}
+
+impl<'a> Keeper<'a> {
+    pub fn new(path: &'a Path, tell: &'a (dyn Fn(&Status) + Sync)) -> Self {
+        Self {
+            path,
+            tell,
+            started: Instant::now(),
+            status: Mutex::default(),
+        }
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Status)) {
+        let mut status = self.status.lock().expect("no holder panics");
+        status.elapsed = self.started.elapsed();
+        change(&mut status);
+        (self.tell)(&status);
+    }
+
+    pub fn status(&self) -> Status {
+        Status {
+            elapsed: self.started.elapsed(),
+            ..self.status.lock().expect("no holder panics").clone()
+        }
+    }
+
+    pub fn doing(&self, what: impl ToString) {
+        self.update(|status| status.doing = what.to_string());
+    }
+
+    pub fn tested(&self) {
+        self.update(|status| status.tests += 1);
+    }
+
+    /// The input's size, or a better result's.
+    pub fn measured(&self, size: u32, unit: &'static str) {
+        self.update(|status| {
+            status.unit = unit;
+            status.sizes.push((status.elapsed, size));
+        });
+    }
+
+    /// Puts a better result in place of the last.
+    pub fn save(&self, text: &str) -> Result<()> {
+        output::write(self.path, text.as_bytes())?;
+        self.update(|status| status.best = text.into());
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! Minimises a failing kernel. The oracle is the failure's signature, so there is no test to write,
+//! and the result cannot drift to another bug.
+
+mod command;
+mod keeper;
+mod module;
+mod schedule;
+mod test;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use crate::input::Kind;
+use crate::oracle::Script;
+use crate::output;
+use crate::step::Stage;
+use crate::trace::Trace;
+use crate::triage::Finding;
+use crate::variant::Variant;
+use crate::worker::Cancel;
+pub use keeper::{Keeper, Status};
+pub use schedule::shrink;
+pub use test::Test;
+
+/// What must stay true of the kernel.
+#[derive(Clone, Copy)]
+pub enum Goal<'a> {
+    /// It fails as this trace, which has ended, did.
+    Failure(&'a Trace, &'a Finding),
+    /// The user's own test accepts it.
+    Script(&'a Arc<Variant>, &'a Script),
+}
+
+impl Goal<'_> {
+    pub fn variant(&self) -> &Arc<Variant> {
+        match self {
+            Self::Failure(trace, _) => trace.variant(),
+            Self::Script(variant, _) => variant,
+        }
+    }
+}
+
+/// How a reduction that ran to its end came out. The result itself is in the output file.
+#[derive(Clone, Debug, Default)]
+pub struct Reduced {
+    pub status: Status,
+    /// The stock command that shows the failure on the result.
+    pub command: Option<String>,
+    /// Why the result is not known to fail in a new process, if it is not.
+    pub doubt: Option<String>,
+    pub remarks: Vec<String>,
+}
+
+/// Reduces into `path`, which always holds the best result so far, whole. So a reduction that is
+/// cancelled, which is an `Err`, loses nothing.
+pub fn reduce(
+    goal: Goal,
+    path: &Path,
+    cancel: &Cancel,
+    tell: &(dyn Fn(&Status) + Sync),
+) -> Result<Reduced> {
+    let input = &goal.variant().input;
+    output::check(path, &input.path)?;
+    let keeper = Keeper::new(path, tell);
+    let in_front_end =
+        matches!(goal, Goal::Failure(_, finding) if finding.failure.stage <= Stage::Ir);
+    let wants_source = path.extension().is_some_and(|ending| ending == "cl");
+    let reduced = match input.kind {
+        Kind::Source if wants_source || in_front_end => bail!("phiscope cannot reduce source"),
+        _ if wants_source => bail!(
+            "{} is {}, so the result cannot be source; name a .ll file",
+            input.name(),
+            input.kind
+        ),
+        Kind::Mir => bail!("phiscope cannot reduce MIR"),
+        _ => module::reduce(goal, &keeper, cancel)?,
+    };
+    Ok(Reduced {
+        status: keeper.status(),
+        ..reduced
+    })
+}

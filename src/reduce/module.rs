@@ -1,0 +1,372 @@
+//! Reduces IR: finds where to start, shrinks the module and the command, and checks the result.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::test::Fails;
+use super::{Goal, Keeper, Reduced, Test, command, shrink};
+use crate::failure::Outcome;
+use crate::input::Input;
+use crate::llvm::edit::{Edit, Size};
+use crate::llvm::protocol::{Code, Probe, Tool};
+use crate::oracle::{Recipe, Script, Symptom};
+use crate::output;
+use crate::step::{Scope, Stage};
+use crate::toolchain::Editor;
+use crate::trace::{Point, Trace};
+use crate::triage::{Finding, Recheck, triage};
+use crate::variant::Variant;
+use crate::worker::Cancel;
+
+pub(super) fn reduce(goal: Goal, keeper: &Keeper, cancel: &Cancel) -> Result<Reduced> {
+    match goal {
+        Goal::Script(variant, script) => by_script(variant, script, keeper, cancel),
+        Goal::Failure(trace, finding) => Job {
+            trace,
+            finding,
+            keeper,
+            cancel,
+            symptom: Symptom::new(&finding.symptom, &[]),
+        }
+        .run(),
+    }
+}
+
+/// The test gets IR input as it is, and source as it is after the middle end.
+fn by_script(
+    variant: &Variant,
+    script: &Script,
+    keeper: &Keeper,
+    cancel: &Cancel,
+) -> Result<Reduced> {
+    let mut code = variant.input.code();
+    if variant.is_source() {
+        let trace = Trace::start_for_output(variant.up_to(Stage::Opt).into());
+        trace.wait(cancel)?;
+        code = Code::ir(code.name, &*trace.output().context("the test has no IR to look at, since the compile fails; leave --test out to reduce that")?);
+    }
+    let (editor, code, size) = Editor::open(&variant.toolchain, &code, cancel)?;
+    keeper.measured(size.instructions, "instructions");
+    if !script.shows(&code, &editor, cancel)? {
+        bail!(
+            "the test does not accept {} as it is (it must exit with 0 while the problem shows), so there is nothing to reduce",
+            code.name
+        );
+    }
+    let (best, _) = shrink(code, size, &editor, script, keeper, cancel)?;
+    let doubt = (!script.shows(&best, &editor, cancel)?)
+        .then(|| "the test accepted the result once and not again, so it is not reliable".into());
+    Ok(Reduced {
+        doubt,
+        ..Reduced::default()
+    })
+}
+
+struct Job<'a> {
+    trace: &'a Trace,
+    finding: &'a Finding,
+    keeper: &'a Keeper<'a>,
+    cancel: &'a Cancel,
+    symptom: Symptom,
+}
+
+/// A test that also finds the pass at fault in each candidate that passes it.
+struct Strict<'a>(&'a Job<'a>, Fails, &'a Recipe);
+
+impl Test for Strict<'_> {
+    fn shows(&self, code: &Code, editor: &Editor, cancel: &Cancel) -> Result<bool> {
+        Ok(self.1.shows(code, editor, cancel)?
+            && self
+                .0
+                .doubt(&self.2.with_code(editor.text(code)?), false)?
+                .is_none())
+    }
+}
+
+impl Job<'_> {
+    fn run(&self) -> Result<Reduced> {
+        let variant = self.trace.variant();
+        // The result of reducing source is IR, which its pipeline would not optimise again.
+        let original = if variant.is_source() {
+            Recipe::failing(self.trace, &self.finding.symptom)
+        } else {
+            Recipe::whole(self.trace)
+        };
+        let original = original.context("no pass ran, so there is no IR to reduce")?;
+        let reduced = self.attempt(&original, false)?;
+        if reduced.doubt.is_none() {
+            return Ok(reduced);
+        }
+        // The quick test has been misled: by another pass that breaks IR the same way, or by a
+        // failure that hangs on how memory is laid out.
+        self.keeper.doing("starting again, with a stricter test");
+        let toolchain = original
+            .toolchain
+            .programs_only()
+            .unwrap_or(original.toolchain.clone());
+        self.attempt(
+            &Recipe {
+                toolchain,
+                ..original
+            },
+            true,
+        )
+    }
+
+    fn fails(&self, recipes: &[&Recipe]) -> Fails {
+        let (index, symptom) = (self.trace.index(), &self.finding.symptom);
+        let spent: Duration = index
+            .steps
+            .iter()
+            .filter(|step| step.stage >= Stage::Opt)
+            .map(|step| step.time)
+            .sum();
+        let step = symptom.step.map(|id| (id, index.step(id)));
+        let step = step.filter(|(_, step)| {
+            step.stage == Stage::Codegen
+                && step.scope == Scope::Function
+                && symptom.outcome != Outcome::InvalidIr
+        });
+        let until = step.map(|(id, step)| {
+            let runs = index.steps[..=id.index()].iter().filter(|other| {
+                other.pass.title == step.pass.title && other.function == step.function
+            });
+            Probe::Until {
+                title: step.pass.title.clone(),
+                runs: runs.count() as u32,
+            }
+        });
+        // The step that died has no time of its own in the trace.
+        let spent = if symptom.outcome == Outcome::Hang {
+            spent
+        } else {
+            recipes[0].limits.time.min(spent + Duration::from_secs(5))
+        };
+        Fails::new(
+            recipes.iter().map(|&recipe| recipe.clone()).collect(),
+            self.symptom.clone(),
+            symptom.outcome,
+            until,
+            spent,
+        )
+    }
+
+    fn attempt(&self, original: &Recipe, strict: bool) -> Result<Reduced> {
+        let Self { keeper, cancel, .. } = *self;
+        keeper.doing("cutting out the function");
+        let failing = Recipe::failing(self.trace, &self.finding.symptom).context("no pass ran")?;
+        let (mut editor, late, size) = Editor::open(&original.toolchain, failing.code(), cancel)?;
+        let words = self
+            .finding
+            .instruction
+            .iter()
+            .flat_map(|text| text.split([' ', ',', ')']));
+        editor.suspects = words
+            .filter_map(|word| word.strip_prefix("%ir.").or(word.strip_prefix('%')))
+            .map(str::to_owned)
+            .collect();
+        keeper.measured(size.instructions, "instructions");
+
+        let mut original = original.clone();
+        let (code, size) = self.start(&mut original, &editor, (late, size))?;
+        let shrink_under = |recipes: &[&Recipe], code, size| match strict {
+            true => shrink(
+                code,
+                size,
+                &editor,
+                &Strict(self, self.fails(recipes), recipes[0]),
+                keeper,
+                cancel,
+            ),
+            false => shrink(code, size, &editor, &self.fails(recipes), keeper, cancel),
+        };
+        let (mut code, _) = shrink_under(&[&original], code, size)?;
+
+        let holds = |recipe: &Recipe, cancel: &Cancel| {
+            keeper.tested();
+            self.fails(&[recipe]).shows(recipe.code(), &editor, cancel)
+        };
+        let least = command::least(&original.with_code(code.clone()), &holds, keeper, cancel)?;
+        if least.code().bytes != code.bytes
+            && let Ok((later, size)) = editor.edit(least.code(), Edit::Nothing)?.result
+        {
+            (code, _) = shrink_under(&[&least, &original], later, size)?;
+        }
+        self.conclude(&code, &editor, &least, &original)
+    }
+
+    /// The smallest code at hand that fails under `original`: one function if possible, and as late in the compile as possible.
+    fn start(
+        &self,
+        original: &mut Recipe,
+        editor: &Editor,
+        late: (Code, Size),
+    ) -> Result<(Code, Size)> {
+        let failure = &self.finding.failure;
+        let mut wholes = vec![late];
+        let other = if original.compiles.len() > 1 {
+            Some(original.code().clone())
+        } else {
+            None
+        };
+        let before = failure
+            .step
+            .filter(|_| failure.stage == Stage::Opt)
+            .and_then(|step| self.trace.code(Point::Before(step), self.cancel).ok());
+        wholes.splice(..0, before.and_then(|code| editor.adopt(&code).ok()));
+        wholes.extend(other.and_then(|code| editor.adopt(&code).ok()));
+        // Internalising would delete a function that is no kernel, once its callers are gone.
+        let plain = self
+            .trace
+            .variant()
+            .internalize
+            .then(|| original.with_passes(&self.trace.variant().passes));
+        for recipe in plain
+            .into_iter()
+            .filter(|plain| plain.passes().is_some())
+            .chain([original.clone()])
+        {
+            let test = self.fails(&[&recipe]);
+            for (whole, size) in &wholes {
+                let mut tried = Vec::new();
+                for callees in [Some(false), Some(true), None] {
+                    let candidate = match callees {
+                        Some(callees) => failure
+                            .function
+                            .as_deref()
+                            .map(|name| editor.focus(whole, name, callees))
+                            .transpose()?
+                            .flatten(),
+                        None => Some((whole.clone(), *size)),
+                    };
+                    let Some((code, size)) = candidate.filter(|(_, size)| !tried.contains(size))
+                    else {
+                        continue;
+                    };
+                    tried.push(size);
+                    self.keeper.tested();
+                    if test.shows(&code, editor, self.cancel)? {
+                        *original = recipe;
+                        return Ok((code, size));
+                    }
+                }
+            }
+        }
+        bail!(
+            "{} fails only sometimes ({}): it did not when it was compiled again, so it cannot be reduced",
+            self.trace.variant().input.name(),
+            self.finding.signature
+        )
+    }
+
+    /// Checks the result as it is on disk, in new processes, with the stock programs where there are any.
+    fn conclude(
+        &self,
+        code: &Code,
+        editor: &Editor,
+        least: &Recipe,
+        original: &Recipe,
+    ) -> Result<Reduced> {
+        self.keeper.doing("checking the result");
+        let name = self.keeper.path.display().to_string();
+        let mut text = Code {
+            name: name.clone(),
+            ..editor.text(code)?
+        };
+        let mut remarks = Vec::new();
+        let check = |text: &Code| -> Result<Option<String>> {
+            let (first, second) = rayon::join(
+                || self.doubt(&least.with_code(text.clone()), true),
+                || self.doubt(&original.with_code(text.clone()), false),
+            );
+            Ok(first?.or(second?))
+        };
+        let mut doubt = check(&text)?;
+        if doubt.is_some()
+            && let Ok(ordered) = least.toolchain.print_in_order(code, self.cancel)
+        {
+            let ordered = Code::ir(&name, ordered);
+            if check(&ordered)?.is_none() {
+                remarks.push("the failure depends on the order of uses, so the result has uselistorder lines".to_owned());
+                (text, doubt) = (ordered, None);
+            }
+        }
+        self.keeper.save(&String::from_utf8_lossy(&text.bytes))?;
+        if self
+            .keeper
+            .path
+            .extension()
+            .is_some_and(|ending| ending == "bc")
+            && code.is_bitcode()
+        {
+            output::write(self.keeper.path, &code.bytes)?;
+        }
+        let mut least = least.with_code(text.clone());
+        let reading = least.toolchain.reading_args(&text);
+        least.compiles.iter_mut().for_each(|compile| {
+            compile.args.extend(
+                reading
+                    .iter()
+                    .filter(|arg| !compile.args.contains(arg))
+                    .cloned()
+                    .collect::<Vec<_>>(),
+            )
+        });
+        Ok(Reduced {
+            command: Some(least.command_line(&name)),
+            doubt,
+            remarks,
+            ..Reduced::default()
+        })
+    }
+
+    /// Triages the code of `recipe` from nothing; `None` if that gives the signature.
+    fn doubt(&self, recipe: &Recipe, stock: bool) -> Result<Option<String>> {
+        let own = self.trace.variant();
+        let toolchain = own
+            .toolchain
+            .programs_only()
+            .filter(|_| stock)
+            .unwrap_or_else(|| recipe.toolchain.twin());
+        let mut variant = Variant {
+            input: Arc::new(Input::from_bytes(
+                &recipe.code().name,
+                &recipe.code().bytes[..],
+            )?),
+            toolchain,
+            ..Variant::clone(own)
+        };
+        (variant.passes, variant.internalize, variant.until) = (
+            recipe.passes().unwrap_or_default().into(),
+            false,
+            Stage::Opt,
+        );
+        for compile in &recipe.compiles {
+            match compile.tool {
+                Tool::Opt { .. } => variant.llvm_args.opt = compile.args.clone(),
+                Tool::Llc { object } => {
+                    (variant.llvm_args.llc, variant.until) = (
+                        compile.args.clone(),
+                        if object { Stage::Obj } else { Stage::Asm },
+                    )
+                }
+            }
+        }
+        if self.finding.symptom.outcome == Outcome::Hang {
+            variant.timeout = Some(recipe.limits.time.min(Duration::from_secs(2)));
+        }
+        let found = match triage(variant.into(), Recheck::Never, self.cancel) {
+            Ok(done) => done
+                .finding
+                .map_or("no failure".into(), |finding| finding.signature),
+            Err(error) => self.cancel.check().map(|()| format!("{error:#}"))?,
+        };
+        Ok((found != self.finding.signature).then(|| {
+            format!(
+                "in a new process the result gives {found}; the failure may show only sometimes"
+            )
+        }))
+    }
+}

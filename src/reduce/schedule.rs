@@ -1,0 +1,313 @@
+//! The search over IR: which reduction to try next, and on how much.
+//!
+//! A test costs about as much as its candidate is large, so the search first looks for a small part
+//! that fails by itself, and only then takes parts away. The answer does not depend on the number
+//! of cores, since of the candidates tried side by side only the first that succeeds counts.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::{Mutex, mpsc};
+
+use anyhow::Result;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use super::{Keeper, Test};
+use crate::llvm::edit::Reduction::{self, *};
+use crate::llvm::edit::{Edit, Size};
+use crate::llvm::protocol::Code;
+use crate::search::first_success;
+use crate::toolchain::Editor;
+use crate::worker::Cancel;
+
+/// Each can take away much at once.
+const COARSE: [Reduction; 8] = [
+    Functions,
+    Blocks,
+    FirstEdges,
+    LastEdges,
+    Cases,
+    InstructionsToZero,
+    InstructionsToArguments,
+    Jumps,
+];
+
+/// These get at what those have left.
+const FINE: [Reduction; 8] = [
+    FirstOperands,
+    LastOperands,
+    InstructionsAlone,
+    OperandsToZero,
+    Returns,
+    InstructionsToOne,
+    InstructionsToPoison,
+    InstructionsToLoads,
+];
+
+/// These take no instruction away, and mostly succeed all at once.
+const TIDYING: [Reduction; 9] = [
+    Globals,
+    Initialisers,
+    DebugInfo,
+    Metadata,
+    Arguments,
+    Attributes,
+    Flags,
+    OperandsToArguments,
+    Types,
+];
+
+/// Instructions, below which windows are no quicker than single deletions.
+const SMALL: u32 = 24;
+
+struct Search<'a> {
+    editor: &'a Editor,
+    test: &'a dyn Test,
+    keeper: &'a Keeper<'a>,
+    cancel: &'a Cancel,
+    saver: mpsc::Sender<Code>,
+    best: Code,
+    size: Size,
+    /// Candidates that did not show the problem; many edits give the same one.
+    rejected: Mutex<FxHashSet<u64>>,
+    /// Sweeps that have found nothing in the present best.
+    spent: FxHashSet<(Reduction, u32)>,
+}
+
+/// The smallest module that the search finds for which `test` holds. It must hold for `code`.
+pub fn shrink(
+    code: Code,
+    size: Size,
+    editor: &Editor,
+    test: &dyn Test,
+    keeper: &Keeper,
+    cancel: &Cancel,
+) -> Result<(Code, Size)> {
+    let (saver, unsaved) = mpsc::channel::<Code>();
+    std::thread::scope(|scope| {
+        // Printing a large module takes as long as a test, so it is done aside, and only for the newest.
+        let saving = scope.spawn(move || -> Result<()> {
+            while let Ok(first) = unsaved.recv() {
+                keeper.save(&String::from_utf8_lossy(
+                    &editor
+                        .text(&unsaved.try_iter().last().unwrap_or(first))?
+                        .bytes,
+                ))?;
+            }
+            Ok(())
+        });
+        let mut search = Search {
+            editor,
+            test,
+            keeper,
+            cancel,
+            saver,
+            best: code.clone(),
+            size,
+            rejected: Mutex::default(),
+            spent: FxHashSet::default(),
+        };
+        search.accept(code, size);
+        let ended = search.run();
+        let Search {
+            best, size, saver, ..
+        } = search;
+        drop(saver);
+        saving
+            .join()
+            .expect("it does not panic")
+            .and(ended)
+            .map(|()| (best, size))
+    })
+}
+
+impl Search<'_> {
+    fn run(&mut self) -> Result<()> {
+        self.test.prepare(&self.best, self.editor, self.cancel)?;
+        self.cut_down()?;
+        self.sweep_each(&TIDYING[..TIDYING.len() - 2])?;
+        self.test.prepare(&self.best, self.editor, self.cancel)?;
+        loop {
+            let before = self.size;
+            for reduction in COARSE.into_iter().chain(FINE) {
+                self.sweep(reduction, 1)?;
+            }
+            if (self.size.instructions, self.size.blocks) == (before.instructions, before.blocks) {
+                let before = self.size;
+                self.sweep_each(&TIDYING)?;
+                if self.size == before {
+                    break;
+                }
+            }
+        }
+        if let Ok((named, size)) = self
+            .editor
+            .edit(&self.best, Edit::Reduce(Names, 0..u32::MAX))?
+            .result
+            && self.shows(&named, self.cancel)?
+        {
+            self.accept(named, size);
+        }
+        Ok(())
+    }
+
+    /// Coarse cuts of every kind come before finer ones of any, and a large gain starts it over.
+    fn cut_down(&mut self) -> Result<()> {
+        'again: while self.size.instructions > SMALL {
+            let start = self.size.instructions;
+            if self.windows()? {
+                continue;
+            }
+            let mut parts = 1;
+            while parts < self.size.instructions {
+                for reduction in COARSE {
+                    let chunk = self.sites(reduction)?.div_ceil(parts);
+                    self.sweep(reduction, if reduction == Jumps { u32::MAX } else { chunk })?;
+                    if self.size.instructions <= start / 4 {
+                        continue 'again;
+                    }
+                }
+                parts *= 2;
+            }
+            break;
+        }
+        Ok(())
+    }
+
+    fn sites(&self, reduction: Reduction) -> Result<u32> {
+        Ok(self
+            .editor
+            .edit(&self.best, Edit::Reduce(reduction, 0..0))?
+            .sites)
+    }
+
+    /// Looks for a stretch of instructions that fails by itself: short ones first, and first those
+    /// round the instruction that the message names.
+    fn windows(&mut self) -> Result<bool> {
+        let count = self.size.instructions;
+        let suspect = self.editor.edit(&self.best, Edit::Nothing)?.suspect;
+        let around = |reach: u32| {
+            suspect
+                .map(|place| place.saturating_sub(reach)..place + reach)
+                .filter(|_| reach * 4 < count)
+        };
+        if self
+            .try_each(
+                StraightWindow,
+                &[8, 64]
+                    .map(around)
+                    .into_iter()
+                    .flatten()
+                    .collect::<Vec<_>>(),
+            )?
+            .is_some()
+        {
+            return Ok(true);
+        }
+        for (reduction, parts) in [
+            (StraightWindow, 16),
+            (StraightWindow, 3),
+            (Window, 4),
+            (Window, 2),
+        ] {
+            let length = count.div_ceil(parts).max(SMALL / 2);
+            // They overlap, since what fails may lie across a border.
+            let stride = if parts > 4 {
+                length * 3 / 4
+            } else {
+                length / 2
+            };
+            let ranges: Vec<_> = (0..count.saturating_sub(length - stride))
+                .step_by(stride as usize)
+                .map(|start| start..start + length)
+                .collect();
+            let before = self.size.instructions;
+            if self.try_each(reduction, &ranges)?.is_some()
+                && self.size.instructions < before * 3 / 4
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// From all sites at once down to one at a time.
+    fn sweep_each(&mut self, reductions: &[Reduction]) -> Result<()> {
+        for &reduction in reductions {
+            let mut chunk = u32::MAX;
+            while chunk > 0 {
+                chunk = chunk.min(self.sites(reduction)?);
+                self.sweep(reduction, chunk)?;
+                chunk = if chunk > 1 { chunk.div_ceil(4) } else { 0 };
+            }
+        }
+        Ok(())
+    }
+
+    /// Tries each run of `chunk` sites, from the end: a success moves no site before it, and uses go before what they use.
+    fn sweep(&mut self, reduction: Reduction, chunk: u32) -> Result<()> {
+        if chunk == 0 || !self.spent.insert((reduction, chunk)) {
+            return Ok(());
+        }
+        let mut end = self.sites(reduction)?;
+        while end > 0 {
+            let ranges: Vec<_> = (1..=end)
+                .rev()
+                .step_by(chunk as usize)
+                .map(|end| end.saturating_sub(chunk)..end)
+                .collect();
+            let Some(done) = self.try_each(reduction, &ranges)? else {
+                break;
+            };
+            end = done.start.min(self.sites(reduction)?);
+        }
+        Ok(())
+    }
+
+    /// Accepts the first of `ranges` that gives a smaller module which still shows the problem.
+    fn try_each(
+        &mut self,
+        reduction: Reduction,
+        ranges: &[Range<u32>],
+    ) -> Result<Option<Range<u32>>> {
+        self.keeper.doing(reduction);
+        let found = first_success(ranges.len(), self.cancel, |place, cancel| {
+            let edited = self
+                .editor
+                .edit(&self.best, Edit::Reduce(reduction, ranges[place].clone()))?
+                .result;
+            let Some((code, size)) = edited.ok().filter(|(_, size)| *size < self.size) else {
+                return Ok(None);
+            };
+            Ok(self.shows(&code, cancel)?.then_some((code, size)))
+        })?;
+        Ok(found.map(|(place, (code, size))| {
+            self.accept(code, size);
+            ranges[place].clone()
+        }))
+    }
+
+    fn shows(&self, code: &Code, cancel: &Cancel) -> Result<bool> {
+        let hash = FxBuildHasher.hash_one(&code.bytes[..]);
+        if self
+            .rejected
+            .lock()
+            .expect("no holder panics")
+            .contains(&hash)
+        {
+            return Ok(false);
+        }
+        let shows = self.test.shows(code, self.editor, cancel)?;
+        self.keeper.tested();
+        if !shows {
+            self.rejected.lock().expect("no holder panics").insert(hash);
+        }
+        Ok(shows)
+    }
+
+    fn accept(&mut self, code: Code, size: Size) {
+        self.keeper.measured(size.instructions, "instructions");
+        let _ = self.saver.send(code.clone());
+        (self.best, self.size) = (code, size);
+        self.spent.clear();
+    }
+}

@@ -1,0 +1,140 @@
+//! phiscope's handle on the workers that edit modules.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::{Toolchain, all};
+use crate::llvm::edit::{Edit, EditRequest, Edited, Size};
+use crate::llvm::protocol::{Code, Request};
+use crate::worker::{Cancel, Job, Limits};
+
+/// The first LLVM that reads `poison`.
+const POISON: u32 = 12;
+
+/// Edits code for one toolchain. If that has no library, the nearest that has one does the work,
+/// and they exchange text.
+pub struct Editor {
+    toolchain: Arc<Toolchain>,
+    library: Arc<Toolchain>,
+    options: Vec<String>,
+    borrowed: bool,
+    old: bool,
+    /// Values that the failure's message names.
+    pub suspects: Vec<String>,
+    idle: Mutex<Vec<Job>>,
+    cancel: Cancel,
+}
+
+impl Editor {
+    /// Gives the editor, and `code` in the form that it edits.
+    pub fn open(
+        toolchain: &Arc<Toolchain>,
+        code: &Code,
+        cancel: &Cancel,
+    ) -> Result<(Self, Code, Size)> {
+        let mut others: Vec<&Arc<Toolchain>> = all().iter().collect();
+        others.sort_by_key(|other| other.major.abs_diff(toolchain.major));
+        let library = std::iter::once(toolchain)
+            .chain(others)
+            .find(|any| any.is_integrated())
+            .context("found no libLLVM, which editing IR needs")?;
+        let borrowed = library.major != toolchain.major;
+        let options = library.reading_args(code);
+        let editor = Self {
+            toolchain: toolchain.clone(),
+            library: library.clone(),
+            options,
+            borrowed,
+            old: toolchain.major < POISON,
+            suspects: Vec::new(),
+            idle: Mutex::default(),
+            cancel: cancel.clone(),
+        };
+        let (code, size) = editor.adopt(code)?;
+        Ok((editor, code, size))
+    }
+
+    /// The toolchain's `code` in the form that is edited.
+    pub fn adopt(&self, code: &Code) -> Result<(Code, Size)> {
+        let readable = if self.borrowed && code.is_bitcode() {
+            Code::ir(&code.name, self.toolchain.print(code, &self.cancel)?)
+        } else {
+            code.clone()
+        };
+        self.edit(&readable, Edit::Nothing)?
+            .result
+            .map_err(|error| anyhow!("{} cannot edit {}: {error}", self.library, code.name))
+    }
+
+    /// The result is in a form that the toolchain reads.
+    pub fn edit(&self, code: &Code, edit: Edit) -> Result<Edited> {
+        self.ask(code, edit, self.borrowed)
+    }
+
+    /// Tidy text.
+    pub fn text(&self, code: &Code) -> Result<Code> {
+        Ok(self
+            .ask(code, Edit::Nothing, true)?
+            .result
+            .map_err(anyhow::Error::msg)?
+            .0)
+    }
+
+    /// `code` with only one function, and with or without those that it refers to.
+    pub fn focus(
+        &self,
+        code: &Code,
+        function: &str,
+        callees: bool,
+    ) -> Result<Option<(Code, Size)>> {
+        Ok(self
+            .edit(
+                code,
+                Edit::Focus {
+                    function: function.into(),
+                    callees,
+                },
+            )?
+            .result
+            .ok())
+    }
+
+    fn ask(&self, code: &Code, edit: Edit, text: bool) -> Result<Edited> {
+        let idle = self.idle.lock().expect("no holder panics").pop();
+        // An edit is quick, and the last one of a reduction that is cancelled must still be saved.
+        let limits = Limits {
+            time: Duration::from_secs(1 << 30),
+            memory: None,
+        };
+        let mut job = idle.map_or_else(
+            || {
+                self.library.server()?.job(
+                    &Request::Edit(self.options.clone()),
+                    limits,
+                    &Cancel::new(),
+                )
+            },
+            Ok,
+        )?;
+        let request = EditRequest {
+            code: code.clone(),
+            edit,
+            text,
+            old: self.old,
+            suspects: self.suspects.clone(),
+        };
+        let answer = job.tell(&request).and_then(|()| job.message());
+        // LLVM may die of an edit that has made nonsense; that is one candidate less.
+        let Ok(Some(edited)) = answer else {
+            return Ok(Edited {
+                sites: 0,
+                result: Err("the edit killed LLVM".into()),
+                suspect: None,
+            });
+        };
+        self.idle.lock().expect("no holder panics").push(job);
+        Ok(edited)
+    }
+}

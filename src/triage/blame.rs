@@ -1,0 +1,174 @@
+//! Finds the pass at fault, which for broken IR is seldom the one that was running.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::failure::{Failure, Outcome};
+use crate::llvm::protocol::Moment;
+use crate::step::{Step, StepId};
+use crate::toolchain::{Replay, VERIFIER_DIED};
+use crate::trace::{Phase, Trace};
+use crate::worker::Cancel;
+
+/// The failure, moved to the step at fault.
+pub(super) fn blame(
+    trace: &Trace,
+    symptom: &Failure,
+    remarks: &mut Vec<String>,
+    cancel: &Cancel,
+) -> Result<Failure> {
+    let mut failure = symptom.clone();
+    let Some((id, phase)) = symptom.step.and_then(|id| Some((id, trace.phase_of(id)?))) else {
+        return Ok(failure);
+    };
+    let steps: Vec<Step> = trace.index().steps[phase.first.index()..=id.index()].to_vec();
+    let (last, ended) = (steps.len() as u32 - 1, trace.index().ended > id.index());
+    let running = &steps[last as usize];
+    let function = symptom.function.as_deref();
+    let place = |failure: &mut Failure, local: u32| {
+        let step = &steps[local as usize];
+        (failure.step, failure.pass, failure.stage) = (
+            Some(StepId(phase.first.0 + local)),
+            Some(step.pass.clone()),
+            step.stage,
+        );
+    };
+    if symptom.outcome == Outcome::Hang {
+        remarks.extend(slow_not_stuck(&phase, &steps));
+    }
+    if symptom.outcome == Outcome::InvalidIr && running.machine {
+        // The machine verifier runs after each pass, or the pass has called it itself.
+        place(
+            &mut failure,
+            (0..=last)
+                .rfind(|&local| {
+                    !steps[local as usize].pass.analysis
+                        && steps[local as usize].function == running.function
+                })
+                .unwrap_or(last),
+        );
+        return Ok(failure);
+    }
+    // Broken IR also makes later passes crash, spin or give up. What it does to MIR is not IR's to explain.
+    let noticed = symptom.outcome == Outcome::InvalidIr;
+    if !noticed
+        && symptom.outcome != Outcome::Crash
+        && (running.machine || symptom.outcome == Outcome::Diagnostic)
+    {
+        return Ok(failure);
+    }
+    let end = if ended && noticed {
+        Moment::after(last)
+    } else {
+        Moment::before(last)
+    };
+    let function = function.filter(|_| noticed || !running.scope.is_wide());
+    let Some((breaker, report)) = trace.replay(&phase, cancel, |replay| {
+        first_broken(replay, &steps, end, function)
+    })?
+    else {
+        if noticed && ended {
+            (failure.step, failure.pass) = (None, None);
+            remarks.push("phiscope cannot tell which pass broke the IR: this LLVM's dumps do not show the damage".into());
+        }
+        return Ok(failure);
+    };
+    let (step, number) = (&steps[breaker as usize], phase.first.0 + breaker);
+    if step.machine {
+        // The machine verifier has false alarms where a target is between two of its own forms.
+        let complaint = Failure::fatal(step.stage, "machine code error", &report).message;
+        remarks.push(format!(
+            "the machine verifier rejects the MIR from step {number} ({}) on: {complaint}",
+            step.pass.name
+        ));
+        return Ok(failure);
+    }
+    if report == VERIFIER_DIED {
+        remarks.push(format!(
+            "{} leaves IR so broken that {VERIFIER_DIED}",
+            step.pass.name
+        ));
+        failure.function = step.function.clone();
+    } else if !noticed {
+        failure = Failure {
+            function: symptom.function.clone(),
+            ..Failure::invalid(step.stage, &report)
+        };
+    }
+    if breaker != last {
+        let how = if noticed {
+            "LLVM noticed".to_owned()
+        } else {
+            format!("it led to the {}", symptom.outcome)
+        };
+        remarks.push(format!(
+            "the IR is valid before step {number} and broken after it; {how} at step {id} ({})",
+            running.pass.name
+        ));
+    }
+    place(&mut failure, breaker);
+    Ok(failure)
+}
+
+/// A timeout ends a compile that is merely long in whichever pass is running.
+fn slow_not_stuck(phase: &Phase, steps: &[Step]) -> Option<String> {
+    let earlier: Duration = steps.iter().map(|step| step.time).sum();
+    let own = phase.limits.time.saturating_sub(earlier);
+    (own < phase.limits.time / 2).then(|| {
+        format!("this step had run for at most {:.1} s, so the compile may only be slow; try a longer --timeout", own.as_secs_f64())
+    })
+}
+
+/// The step since which the code has been invalid at `end`, with the verifier's report after it.
+///
+/// A pass may break the IR for a later one to mend, so a search can land on such a stretch. It is
+/// told apart by its complaint, which is not the final one.
+fn first_broken(
+    replay: &Replay,
+    steps: &[Step],
+    end: Moment,
+    function: Option<&str>,
+) -> Result<Option<(u32, String)>> {
+    let Some(last_report) = replay.complaint(end, function)? else {
+        return Ok(None);
+    };
+    let acts = |step: &Step| !step.pass.analysis && function.is_none_or(|name| step.concerns(name));
+    let suspects: Vec<u32> = (0..end.step + u32::from(end.after))
+        .filter(|&local| acts(&steps[local as usize]))
+        .collect();
+    let Some(last) = suspects.len().checked_sub(1) else {
+        return Ok(None);
+    };
+    let search = |mut low: usize, counts: &dyn Fn(&str) -> bool| -> Result<(usize, String)> {
+        let mut high = (last, last_report.clone());
+        while low < high.0 {
+            let middle = low.midpoint(high.0);
+            match replay
+                .complaint(Moment::after(suspects[middle]), function)?
+                .filter(|report| counts(report))
+            {
+                Some(report) => high = (middle, report),
+                None => low = middle + 1,
+            }
+        }
+        Ok(high)
+    };
+    let kind = |report: &str| {
+        report
+            .lines()
+            .find(|line| !line.is_empty())
+            .map(str::to_owned)
+    };
+    let mut found = search(0, &|_| true)?;
+    if kind(&found.1) != kind(&last_report) {
+        let later = search(found.0 + 1, &|report| kind(report) == kind(&last_report))?;
+        if replay
+            .complaint(Moment::before(suspects[later.0]), function)?
+            .is_none()
+        {
+            found = later;
+        }
+    }
+    Ok(Some((suspects[found.0], found.1)))
+}

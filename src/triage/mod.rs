@@ -1,0 +1,128 @@
+//! What fails, where and why.
+
+mod blame;
+mod involved;
+pub mod matrix;
+pub mod report;
+mod row;
+mod twin;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::failure::{Failure, Outcome, worst};
+use crate::trace::{Point, Trace, Watch};
+use crate::variant::Variant;
+use crate::worker::Cancel;
+pub use involved::{Involved, involved, symbolise};
+pub use row::{Also, Row};
+pub use twin::Twin;
+
+/// The worst failure of a compile, looked into.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// Placed at the pass at fault: for broken IR, the one that broke it.
+    pub failure: Failure,
+    pub signature: String,
+    /// As LLVM met it, which is what a run of the stock tools shows.
+    pub symptom: Failure,
+    /// As the message quotes it.
+    pub instruction: Option<String>,
+    /// The other failures, the worst first, each with how many share its signature.
+    pub also: Vec<(Failure, usize)>,
+    /// How many failures share the worst one's signature.
+    pub count: usize,
+    /// Whether a second run, in another process, failed the same way; `None` if there was none.
+    pub repeats: Option<bool>,
+    pub remarks: Vec<String>,
+}
+
+impl Finding {
+    /// Where the code that went into the failing step is.
+    pub fn input(&self) -> Point {
+        self.failure.step.map_or(Point::Input, Point::Before)
+    }
+}
+
+pub struct Triage {
+    pub trace: Trace,
+    /// `None` if the compile went well.
+    pub finding: Option<Finding>,
+}
+
+/// When the second run is made, which tells whether a failure repeats and finds its source line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Recheck {
+    /// Beside the first, on a core that would be idle.
+    Alongside,
+    /// Beside the first if the input is small; else after a failure, but for a hang.
+    Afterwards,
+    /// Beside the first if the input is small.
+    IfSmall,
+    Never,
+}
+
+pub fn triage(variant: Arc<Variant>, recheck: Recheck, cancel: &Cancel) -> Result<Triage> {
+    let mut trace = Trace::start(variant.clone(), Watch::TEXT);
+    let alongside =
+        recheck == Recheck::Alongside || recheck != Recheck::Never && twin::is_small(&variant);
+    let twin = alongside.then(|| Twin::start(&variant));
+    let stock = twin
+        .as_ref()
+        .map(|twin| twin.overrules(&trace, cancel))
+        .transpose()?
+        .flatten();
+    let overruled = stock.is_some();
+    trace = stock.unwrap_or(trace);
+    trace.wait(cancel)?;
+    let mut finding = examine(&trace, cancel)?;
+    if let Some(finding) = &mut finding {
+        let wanted = recheck == Recheck::Afterwards && finding.symptom.outcome != Outcome::Hang;
+        if let Some(twin) = twin.or_else(|| wanted.then(|| Twin::start(&variant))) {
+            twin.confirm(finding, cancel)?;
+        }
+        let remark = "this is what opt and llc do; in another program the same LLVM ends otherwise, so it probably reads memory that it should not";
+        finding.remarks.extend(overruled.then(|| remark.to_owned()));
+    }
+    Ok(Triage { trace, finding })
+}
+
+/// Looks into a trace that has ended. [`Twin::confirm`] adds what needs a second run.
+pub fn examine(trace: &Trace, cancel: &Cancel) -> Result<Option<Finding>> {
+    let failures = trace.index().failures.clone();
+    let Some(symptom) = worst(&failures).cloned() else {
+        return Ok(None);
+    };
+    let mut groups: Vec<(String, Failure, usize)> = Vec::new();
+    for failure in failures {
+        let signature = failure.signature();
+        match groups.iter_mut().find(|(known, ..)| *known == signature) {
+            Some((.., count)) => *count += 1,
+            None => groups.push((signature, failure, 1)),
+        }
+    }
+    groups.sort_by_key(|(_, failure, _)| std::cmp::Reverse(failure.outcome));
+    let count = groups.remove(0).2;
+    let mut also: Vec<_> = groups
+        .into_iter()
+        .map(|(_, failure, count)| (failure, count))
+        .collect();
+
+    let mut remarks = Vec::new();
+    let failure = blame::blame(trace, &symptom, &mut remarks, cancel)?;
+    if symptom.outcome != Outcome::InvalidIr && failure.step != symptom.step {
+        also.insert(0, (symptom.clone(), 1));
+    }
+    let instruction = involved::instruction(&failure);
+    Ok(Some(Finding {
+        signature: failure.signature(),
+        failure,
+        symptom,
+        instruction,
+        also,
+        count,
+        repeats: None,
+        remarks,
+    }))
+}
