@@ -73,19 +73,20 @@ pub fn involved(trace: &Trace, finding: &Finding, cancel: &Cancel) -> Result<Inv
                     .map(|decision| std::cmp::Reverse(decision.weight())),
             )
         });
-        for irreducible in flow.loops.all.iter().filter(|found| found.is_irreducible()) {
-            let blocks: Vec<_> = flow.blocks.iter().collect();
-            let entries: Vec<&str> = [&irreducible.header]
-                .into_iter()
-                .chain(&irreducible.side_entries)
-                .map(|&block| listing.str(listing[blocks[block]].name))
-                .collect();
-            shapes.push(format!(
-                "An irreducible loop of {} blocks is entered at {}.",
-                irreducible.size,
-                entries.join(" and ")
-            ));
-        }
+        let blocks: Vec<_> = flow.blocks.iter().collect();
+        shapes.extend(
+            flow.loops
+                .all
+                .iter()
+                .filter(|found| found.irreducible)
+                .map(|found| {
+                    let header = listing.str(listing[blocks[found.header]].name);
+                    format!(
+                        "An irreducible loop of {} blocks is entered at {header} and elsewhere.",
+                        found.size
+                    )
+                }),
+        );
         shapes.extend(cycles.iter().map(|cycle| {
             let role = if named(cycle) {
                 "is named in the message"

@@ -2,11 +2,11 @@
 
 mod bad_input;
 mod bench;
+mod cases;
 mod diff;
 mod flow_commands;
 mod flow_stock;
 mod graph_views;
-mod cases;
 mod harness;
 mod source;
 mod stock;
