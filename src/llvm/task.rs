@@ -220,8 +220,12 @@ fn mark(live: Live, step: &Open, fingerprints: Option<&mut Fingerprints>, wideni
 }
 
 fn verdict(live: Live, function: Option<&String>) -> Option<Vec<u8>> {
-    // Printing touches what the verifier does not, such as a constant that has been freed.
-    text(live, function);
+    // The verifier misses the use of a freed value for as long as its memory stays as it was.
+    let printed = text(live, function)?;
+    let dangles = |line: &&[u8]| memchr::memmem::find(line, b" <badref>").is_some();
+    if let Some(line) = printed.split(|&byte| byte == b'\n').find(dangles) {
+        return Some([b"An instruction uses a value that has been deleted\n", line].concat());
+    }
     let checked = match function {
         Some(name) => {
             let function = live

@@ -92,7 +92,7 @@ pub(super) fn blame(
         failure.function = step.function.clone();
     } else if !noticed {
         failure = Failure {
-            function: symptom.function.clone(),
+            function: step.function.clone(),
             ..Failure::invalid(step.stage, &report)
         };
     }
