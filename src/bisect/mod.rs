@@ -7,6 +7,7 @@
 mod narrow;
 mod needed;
 mod survey;
+mod words;
 
 use std::time::Duration;
 
@@ -21,6 +22,7 @@ use crate::triage::Finding;
 use crate::worker::Cancel;
 pub use needed::fewest_passes;
 use survey::{Survey, limited};
+pub use words::number;
 
 /// How the search is going.
 #[derive(Clone, Debug)]

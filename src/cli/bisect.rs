@@ -11,12 +11,12 @@ use indicatif::ProgressBar;
 use serde_json::json;
 
 use super::{Status, print};
-use crate::bisect::{Answer, Progress, bisect_failure, bisect_output};
+use crate::bisect::{Answer, Progress, bisect_failure, bisect_output, number};
 use crate::failure::Outcome;
 use crate::input::{Input, Kind};
-use crate::oracle::{Recipe, Script};
+use crate::oracle::Script;
 use crate::printable::printable;
-use crate::step::{Stage, StepId};
+use crate::step::Stage;
 use crate::trace::Trace;
 use crate::triage::{Recheck, Triage, triage};
 use crate::variant::Options;
@@ -136,64 +136,15 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
     Ok(Status::Well)
 }
 
-fn number(step: Option<StepId>) -> String {
-    step.map_or("?".into(), |step| step.to_string())
-}
-
 fn story(trace: &Trace, what: &str, answer: &Answer) -> String {
-    let mut text = format!("{what}\n\n");
-    let _ = match (&answer.step, &answer.hidden) {
-        (_, Some((first, last, by))) => {
-            writeln!(
-                text,
-                "It first shows among steps {} to {}. Skipping from there on gives another failure, which hides the step:\n    {by}",
-                number(*first),
-                number(*last)
-            )
-        }
-        (Some((id, step)), _) => {
-            let lead = if answer.optional {
-                "It goes away when the optional steps are skipped from"
-            } else {
-                "It needs no optional step, so it is down to"
-            };
-            let function = step.function.as_deref().unwrap_or("the module");
-            writeln!(
-                text,
-                "{lead} step {}:\n    {} ({}) on {function}",
-                number(*id),
-                step.pass.name,
-                step.pass.title
-            )
-        }
-        (None, None) => writeln!(text, "It needs no optional step."),
-    };
-    let _ = writeln!(
-        text,
-        "\nPasses that it needs:\n    {}",
-        if answer.needed.is_empty() {
-            "none".into()
-        } else {
-            answer.needed.join(", ")
-        }
-    );
-    if let Some(passes) = answer.passes.as_ref().filter(|passes| !passes.is_empty()) {
-        let _ = writeln!(text, "    (the middle end's part: --passes '{passes}')");
-    }
-    text.extend(
-        answer
-            .remarks
-            .iter()
-            .map(|remark| format!("    ({remark})\n")),
-    );
-    if let Some((stage, limit)) = answer.limit {
-        let tool = if stage == Stage::Opt { "opt" } else { "llc" };
-        let _ = writeln!(
-            text,
-            "\nWith stock tools, give {tool} -opt-bisect-limit={limit}, and then {}:\n    {}",
-            limit - 1,
-            Recipe::stock_command(trace)
-        );
+    let needs = ("Passes that it needs:".into(), answer.needs().join("\n"));
+    let paragraphs = [answer.verdict(), needs]
+        .into_iter()
+        .chain(answer.check(trace));
+    let mut text = format!("{what}\n");
+    for (lead, body) in paragraphs {
+        let _ = writeln!(text, "\n{lead}");
+        text.extend(body.lines().map(|line| format!("    {line}\n")));
     }
     text
 }

@@ -40,7 +40,7 @@ use crate::worker::{Cancel, Cancelled};
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
-    /// OpenCL C, LLVM IR, bitcode or MIR
+    /// OpenCL C, LLVM IR, bitcode or MIR; folders of them, or what `triage --json` printed
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]

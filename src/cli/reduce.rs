@@ -57,15 +57,7 @@ pub fn run(args: &Args, json: bool) -> Result<Exit> {
                 .as_ref()
                 .is_none_or(|(when, _)| when.elapsed().as_millis() > 50)
         {
-            let line = format!(
-                "{} {} → {} {}, {} tests, {:.0} a second",
-                chart(status),
-                status.first_size(),
-                status.size(),
-                status.unit,
-                status.tests,
-                status.tests_per_second()
-            );
+            let line = format!("{} {status}", chart(status));
             bar.set_message(format!("{line}; {}", status.doing));
             *last = Some((Instant::now(), line));
         }
@@ -114,12 +106,14 @@ pub fn run(args: &Args, json: bool) -> Result<Exit> {
         ));
     }
 
+    let reduced = result?;
+    let checked = reduced.command_title();
     let Reduced {
         status,
         command,
         doubt,
         remarks,
-    } = result?;
+    } = reduced;
     let seconds = started.elapsed().as_secs_f64();
     if json {
         let row = json!({
@@ -137,11 +131,6 @@ pub fn run(args: &Args, json: bool) -> Result<Exit> {
             status.tests
         );
         text.extend(remarks.iter().map(|remark| format!("note: {remark}\n")));
-        let checked = if doubt.is_none() {
-            "Checked in a new process"
-        } else {
-            "The command"
-        };
         text.extend(command.map(|command| format!("{checked}:\n    {command}\n")));
         print::text(&printable(&text))?;
     }
@@ -154,15 +143,8 @@ pub fn run(args: &Args, json: bool) -> Result<Exit> {
 /// Size over time, on a logarithmic scale.
 fn chart(status: &Status) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let bar = |column: u32| {
-        let size = status
-            .sizes
-            .iter()
-            .rfind(|(when, _)| *when <= status.elapsed * column / 16)
-            .map_or(status.first_size(), |(_, size)| *size);
-        BARS[((f64::from(size).ln_1p() / f64::from(status.first_size().max(1)).ln_1p() * 7.0)
-            as usize)
-            .min(7)]
-    };
-    (1..=16).map(bar).collect()
+    let heights = status.heights(16).into_iter();
+    heights
+        .map(|height| BARS[(height * 7.0) as usize])
+        .collect()
 }

@@ -113,7 +113,7 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
                         folder.join(folder_name(&row))
                     };
                     drop(reported);
-                    let said = write_report(done, &own, &cancel)?;
+                    let said = report::write(done, &own, &cancel)?.sentence(&own);
                     bar.suspend(|| print::say(said));
                 }
             }
@@ -182,24 +182,6 @@ fn folder_name(row: &Row) -> String {
     format!("{}-{pass}-{hash:08x}", row.outcome.unwrap_or(Outcome::Ok))
 }
 
-fn write_report(triage: &Triage, folder: &Path, cancel: &Cancel) -> Result<String> {
-    let written = report::write(triage, folder, cancel)?;
-    let names: Vec<_> = written
-        .files
-        .iter()
-        .filter_map(|file| file.file_name())
-        .map(|name| name.to_string_lossy())
-        .collect();
-    let proof = written
-        .doubt
-        .unwrap_or_else(|| "repro.sh was run, and shows the failure".into());
-    Ok(format!(
-        "wrote {} in {}; {proof}",
-        names.join(", "),
-        folder.display()
-    ))
-}
-
 /// The first lines of `text`, indented.
 fn excerpt(text: &str, most: usize) -> String {
     let count = text.trim().lines().count();
@@ -224,43 +206,9 @@ fn tell(triage: &mut Triage, cancel: &Cancel) -> String {
         failure, symptom, ..
     } = &*finding;
     let _ = writeln!(text, "\n{}: {}\n", failure.outcome, failure.message);
-    let facts = [
-        (
-            "pass",
-            failure.pass.as_ref().map(|pass| {
-                if pass.name == pass.title {
-                    pass.name.clone()
-                } else {
-                    format!("{} ({})", pass.name, pass.title)
-                }
-            }),
-        ),
-        ("function", failure.function.as_deref().map(str::to_owned)),
-        (
-            "step",
-            failure
-                .step
-                .map(|step| format!("{step}, in {}", failure.stage)),
-        ),
-        ("instruction", finding.instruction.clone()),
-        ("source", failure.location.as_ref().map(ToString::to_string)),
-        (
-            "times",
-            (finding.count > 1).then(|| finding.count.to_string()),
-        ),
-        ("signature", Some(finding.signature.clone())),
-    ];
-    text.extend(
-        facts
-            .iter()
-            .filter_map(|(name, fact)| Some(format!("  {name:<12} {}\n", fact.as_ref()?))),
-    );
-    text.extend(
-        finding
-            .remarks
-            .iter()
-            .map(|remark| format!("  {:<12} {remark}\n", "note")),
-    );
+    for (name, fact) in finding.facts() {
+        let _ = writeln!(text, "  {name:<12} {fact}");
+    }
 
     let in_source = failure.stage <= crate::step::Stage::Ir;
     let said = if in_source && failure.outcome == Outcome::Diagnostic {
@@ -299,7 +247,7 @@ fn tell(triage: &mut Triage, cancel: &Cancel) -> String {
             "In the code that went in".to_owned(),
             involved
                 .as_ref()
-                .map(|involved| involved.shapes.join("\n"))
+                .map(|involved| involved.sentences().join("\n"))
                 .unwrap_or_default(),
             8,
         ),
@@ -326,11 +274,7 @@ fn tell(triage: &mut Triage, cancel: &Cancel) -> String {
 fn table(matrix: &Matrix) -> String {
     let cell = |place: &Option<usize>| match place.map(|place| &matrix.rows[place]) {
         None => String::new(),
-        Some(row) => match (row.outcome, matrix.group_of(row)) {
-            (None, _) => "n/a".into(),
-            (Some(outcome), Some(group)) => format!("{outcome} #{}", group + 1),
-            (Some(outcome), None) => outcome.to_string(),
-        },
+        Some(row) => row.cell(matrix.group_of(row)),
     };
     let all_well = |cells: &[Option<usize>]| {
         cells

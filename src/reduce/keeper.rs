@@ -1,5 +1,6 @@
 //! Keeps the best result on disk, and tells how the reduction is going.
 
+use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -32,6 +33,31 @@ impl Status {
 
     pub fn tests_per_second(&self) -> f64 {
         f64::from(self.tests) / self.elapsed.as_secs_f64().max(1e-3)
+    }
+
+    /// The size at each of `columns` even times, from 0 to 1 on a logarithmic scale.
+    pub fn heights(&self, columns: u32) -> Vec<f64> {
+        let height = |column: u32| {
+            let mut sizes = self.sizes.iter();
+            let size = sizes.rfind(|(when, _)| *when <= self.elapsed * column / columns);
+            let size = size.map_or(self.first_size(), |(_, size)| *size);
+            (f64::from(size).ln_1p() / f64::from(self.first_size().max(1)).ln_1p()).min(1.0)
+        };
+        (1..=columns).map(height).collect()
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            f,
+            "{} → {} {}, {} tests, {:.0} a second",
+            self.first_size(),
+            self.size(),
+            self.unit,
+            self.tests,
+            self.tests_per_second()
+        )
     }
 }
 

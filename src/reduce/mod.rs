@@ -53,6 +53,16 @@ pub struct Reduced {
     pub remarks: Vec<String>,
 }
 
+impl Reduced {
+    /// What to write above the command.
+    pub fn command_title(&self) -> &'static str {
+        match self.doubt {
+            None => "Checked in a new process",
+            Some(_) => "The command",
+        }
+    }
+}
+
 /// Reduces into `path`, which always holds the best result so far, whole. So a reduction that is
 /// cancelled, which is an `Err`, loses nothing.
 pub fn reduce(

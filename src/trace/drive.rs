@@ -89,7 +89,14 @@ impl Driver<'_> {
         }
         match until {
             Stage::Ir | Stage::Opt if input.kind == Kind::Mir => Ok(Some(code.bytes.to_vec())),
-            Stage::Ir | Stage::Opt => Ok(Some(toolchain.print(&code, cancel)?.into_bytes())),
+            Stage::Ir | Stage::Opt => {
+                // No pass has run that would have told of the functions.
+                if !self.variant.is_source() && self.plan.lists_steps {
+                    let functions = toolchain.describe(&code, cancel)?.functions;
+                    self.shared.update(|index| index.add_functions(&functions));
+                }
+                Ok(Some(toolchain.print(&code, cancel)?.into_bytes()))
+            }
             _ => self.back_end(code),
         }
     }

@@ -36,9 +36,23 @@ pub(super) fn instruction(failure: &Failure) -> Option<String> {
 /// The code that went into the failing step.
 pub struct Involved {
     pub code: Arc<str>,
-    /// A sentence for each PHI cycle that the message names or that decides a branch, and for each
-    /// irreducible loop.
-    pub shapes: Vec<String>,
+    /// Each PHI cycle that the message names or that decides a branch, and each irreducible loop.
+    pub shapes: Vec<Shape>,
+}
+
+#[derive(Clone)]
+pub struct Shape {
+    pub sentence: String,
+    /// The line of the code on which the first PHI or the loop's header stands.
+    pub line: Option<usize>,
+    pub is_loop: bool,
+}
+
+impl Involved {
+    pub fn sentences(&self) -> Vec<String> {
+        let shapes = self.shapes.iter();
+        shapes.map(|shape| shape.sentence.clone()).collect()
+    }
 }
 
 const MOST_SHAPES: usize = 5;
@@ -80,11 +94,20 @@ pub fn involved(trace: &Trace, finding: &Finding, cancel: &Cancel) -> Result<Inv
                 .iter()
                 .filter(|found| found.irreducible)
                 .map(|found| {
-                    let header = listing.str(listing[blocks[found.header]].name);
-                    format!(
-                        "An irreducible loop of {} blocks is entered at {header} and elsewhere.",
-                        found.size
-                    )
+                    let block = &listing[blocks[found.header]];
+                    Shape {
+                        sentence: format!(
+                            "An irreducible loop of {} blocks is entered at {} and elsewhere.",
+                            found.size,
+                            listing.str(block.name)
+                        ),
+                        line: block
+                            .instructions
+                            .iter()
+                            .next()
+                            .map(|first| listing[first].line()),
+                        is_loop: true,
+                    }
                 }),
         );
         shapes.extend(cycles.iter().map(|cycle| {
@@ -93,18 +116,24 @@ pub fn involved(trace: &Trace, finding: &Finding, cancel: &Cancel) -> Result<Inv
             } else {
                 "decides a branch"
             };
-            format!(
-                "The PHI cycle of {} {role}. {}",
-                cycle.names(&listing).join(", "),
-                cycle.sentence(&listing, &flow)
-            )
+            Shape {
+                sentence: format!(
+                    "The PHI cycle of {} {role}. {}",
+                    cycle.names(&listing).join(", "),
+                    cycle.sentence(&listing, &flow)
+                ),
+                line: Some(listing[cycle.phis[0]].line()),
+                is_loop: false,
+            }
         }));
     }
     if shapes.len() > MOST_SHAPES {
         let more = shapes.split_off(MOST_SHAPES).len();
-        shapes.push(format!(
-            "There are {more} more; `phiscope phis` lists the cycles."
-        ));
+        shapes.push(Shape {
+            sentence: format!("There are {more} more; `phiscope phis` lists the cycles."),
+            line: None,
+            is_loop: false,
+        });
     }
     Ok(Involved { code, shapes })
 }

@@ -91,10 +91,7 @@ pub fn sweep(
             Err(error) => failed(format!("{error:#}")),
             Ok(input) => match Row::read_all(&input.text) {
                 Some(Ok(rows)) => rows.into_iter().map(|row| Work::Done(row.into())).collect(),
-                Some(Err(error)) => failed(format!(
-                    "{} is not what `triage --json` prints: {error}",
-                    input.name()
-                )),
+                Some(Err(error)) => failed(Row::misread(&input, &error)),
                 None => options
                     .choices(input.kind)
                     .unwrap_or_else(|_| choices.clone())

@@ -15,7 +15,7 @@ use crate::failure::{Failure, Outcome, worst};
 use crate::trace::{Point, Trace, Watch};
 use crate::variant::Variant;
 use crate::worker::Cancel;
-pub use involved::{Involved, involved, symbolise};
+pub use involved::{Involved, Shape, involved, symbolise};
 pub use row::{Also, Row};
 pub use twin::Twin;
 
@@ -38,7 +38,59 @@ pub struct Finding {
     pub remarks: Vec<String>,
 }
 
+/// What a line of a finding's summary tells.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Fact {
+    Pass,
+    Function,
+    Step,
+    Instruction,
+    Source,
+    Times,
+    Signature,
+    Note,
+}
+
 impl Finding {
+    /// What is known of it, in the order in which to read it.
+    pub fn facts(&self) -> Vec<(Fact, String)> {
+        let failure = &self.failure;
+        let pass = failure
+            .pass
+            .as_ref()
+            .map(|pass| match pass.name == pass.title {
+                true => pass.name.clone(),
+                false => format!("{} ({})", pass.name, pass.title),
+            });
+        let step = failure
+            .step
+            .map(|step| format!("{step}, in {}", failure.stage));
+        let facts = [
+            (Fact::Pass, pass),
+            (
+                Fact::Function,
+                failure.function.as_deref().map(str::to_owned),
+            ),
+            (Fact::Step, step),
+            (Fact::Instruction, self.instruction.clone()),
+            (
+                Fact::Source,
+                failure.location.as_ref().map(ToString::to_string),
+            ),
+            (
+                Fact::Times,
+                (self.count > 1).then(|| self.count.to_string()),
+            ),
+            (Fact::Signature, Some(self.signature.clone())),
+        ];
+        let known = facts
+            .into_iter()
+            .filter_map(|(fact, text)| Some((fact, text?)));
+        let notes = self.remarks.iter().map(|note| (Fact::Note, note.clone()));
+        known.chain(notes).collect()
+    }
+
     /// Where the code that went into the failing step is.
     pub fn input(&self) -> Point {
         self.failure.step.map_or(Point::Input, Point::Before)

@@ -25,6 +25,19 @@ pub struct Written {
     pub doubt: Option<String>,
 }
 
+impl Written {
+    pub fn sentence(&self, folder: &Path) -> String {
+        let names = self.files.iter().filter_map(|file| file.file_name());
+        let names: Vec<_> = names.map(|name| name.to_string_lossy()).collect();
+        let proof = (self.doubt.as_deref()).unwrap_or("repro.sh was run, and shows the failure");
+        format!(
+            "wrote {} in {}; {proof}",
+            names.join(", "),
+            folder.display()
+        )
+    }
+}
+
 /// An input, and the stock commands that fail on it.
 struct Case {
     name: &'static str,
@@ -380,7 +393,7 @@ fn markdown(trace: &Trace, finding: &Finding, case: &Case, cancel: &Cancel) -> S
         )
     );
     let shapes = involved(trace, finding, cancel)
-        .map(|involved| involved.shapes)
+        .map(|involved| involved.sentences())
         .unwrap_or_default();
     if !finding.remarks.is_empty() || !shapes.is_empty() {
         text += &format!(

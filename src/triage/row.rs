@@ -1,11 +1,18 @@
 //! One variant's result as plain data: a line of `triage --json`, which can be read back.
 
+use std::path::Path;
+
+use anyhow::bail;
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::Finding;
 use crate::failure::{Failure, Location, Outcome};
+use crate::input::Input;
 use crate::step::{Stage, StepId};
-use crate::variant::Variant;
+use crate::target::Level;
+use crate::toolchain;
+use crate::variant::{Options, Variant};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Row {
@@ -145,6 +152,81 @@ impl Row {
 
     pub fn failed(&self) -> bool {
         self.outcome.is_some_and(|outcome| outcome != Outcome::Ok)
+    }
+
+    /// Its word in a matrix, with the number of its group.
+    pub fn cell(&self, group: Option<usize>) -> String {
+        match (self.outcome, group) {
+            (None, _) => "n/a".into(),
+            (Some(outcome), Some(group)) => format!("{outcome} #{}", group + 1),
+            (Some(outcome), None) => outcome.to_string(),
+        }
+    }
+
+    /// The options that compile a saved row again; what it does not record is taken from `given`.
+    /// It may come from a stranger, so it names no program to run, file to load or option of clang's own.
+    pub fn options(&self, given: &Options) -> anyhow::Result<Options> {
+        let More {
+            toolchain,
+            triple,
+            pipeline,
+            level,
+            options,
+            ..
+        } = &self.more;
+        let is_plain = |word: &str| {
+            ["-D", "-U", "-I", "-cl-"]
+                .iter()
+                .any(|start| word.starts_with(start))
+                || ["-w", "-Werror", "-g"].contains(&word)
+        };
+        let words = shlex::split(options).unwrap_or_else(|| vec![options.clone()]);
+        let given_too = |word: &str| {
+            given
+                .options
+                .iter()
+                .any(|set| set.split(' ').any(|own| own == word))
+        };
+        if let Some(word) = words
+            .iter()
+            .find(|word| !is_plain(word) && !given_too(word))
+        {
+            bail!("the saved line has the option {word}; to allow it, give --options={word}");
+        }
+        let is_known = given.llvm.contains(toolchain)
+            || toolchain::all()
+                .iter()
+                .any(|known| known.home == Path::new(toolchain));
+        let is_built_in = |name: &String| {
+            name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') && !Path::new(name).exists()
+        };
+        let stated = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+        Ok(Options {
+            llvm: vec![if is_known {
+                toolchain.clone()
+            } else {
+                self.llvm.to_string()
+            }],
+            pipeline: given
+                .pipeline
+                .clone()
+                .or(pipeline.clone().filter(is_built_in)),
+            triple: stated(triple),
+            cpu: stated(&self.cpu).into_iter().collect(),
+            level: Level::from_str(level.trim_start_matches('O'), false)
+                .into_iter()
+                .collect(),
+            options: vec![options.clone()],
+            ..given.clone()
+        })
+    }
+
+    /// What to say of an input that [`Row::read_all`] stumbled over.
+    pub fn misread(input: &Input, error: &str) -> String {
+        format!(
+            "{} is not what `triage --json` prints: {error}",
+            input.name()
+        )
     }
 
     /// The rows of saved JSON Lines; `None` if `text` is not that.

@@ -13,7 +13,6 @@ use crate::blame::Direction;
 use crate::frontend::Preprocess;
 
 use super::widgets::words;
-use crate::printable::printable;
 use crate::trace::{Stage, StepId};
 use crate::variant::Variant;
 
@@ -43,6 +42,8 @@ pub fn run(command: Command, view: &str, state: &mut State) {
             state.remember();
             state.choose_function(None);
         }
+        SwitchOff => state.switch_off(state.place().step),
+        SwitchOn => state.choose_switch_on(),
         Blame => state.blame_cursor(),
         BlameEarlier => state.blame_pattern(Direction::Earlier),
         BlameLater => state.blame_pattern(Direction::Later),
@@ -85,16 +86,10 @@ fn copy(all: bool, state: &mut State) {
     let Some(listing) = state.document().map(|document| document.listing.clone()) else {
         return;
     };
-    let (text, lines) = match all {
-        true => (&**listing.text(), listing.line_count()),
-        false => (listing.line(state.cursor().line).trim(), 1),
-    };
-    // What is pasted into a shell is obeyed there, so the clipboard gets no control characters either.
-    state.request = Some(Request::Copy(printable(text).into()));
-    state.say(format!(
-        "sent {} to the terminal's clipboard",
-        words::count(lines, "line")
-    ));
+    state.copy(match all {
+        true => listing.text(),
+        false => listing.line(state.cursor().line).trim(),
+    });
 }
 
 fn switch(state: &mut State, which: fn(&mut Preprocess) -> &mut bool) {

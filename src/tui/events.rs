@@ -16,11 +16,11 @@ use signal_hook::low_level::emulate_default_handler;
 
 use super::background::{self, Heard, Listener};
 use super::files;
+use super::opening::Opening;
 use super::state::Request;
 use super::terminal::{self, Terminal};
 use super::theme::Shade;
 use super::workbench::Workbench;
-use crate::variant::Variant;
 
 /// How often progress is drawn while something runs, and how often the input is looked at if not.
 const BUSY: Duration = Duration::from_millis(80);
@@ -64,7 +64,7 @@ fn forward_signals(mut signals: Signals, sender: &Sender<Message>) -> Result<()>
 }
 
 /// Runs the workbench until the user quits or a signal ends it.
-pub fn run(variants: Vec<Variant>) -> Result<()> {
+pub fn run(opening: Opening) -> Result<()> {
     let (sender, messages) = mpsc::channel();
     let signals = Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGCONT])?;
     let (to_loop, report) = (sender.clone(), panic::take_hook());
@@ -82,7 +82,7 @@ pub fn run(variants: Vec<Variant>) -> Result<()> {
         terminal.send(background::QUESTION)?;
     }
     let wake = move || drop(sender.send(Message::Wake));
-    let workbench = Workbench::new(variants, shade.unwrap_or(Shade::Neutral), wake);
+    let workbench = Workbench::new(opening, shade.unwrap_or(Shade::Neutral), wake);
     let signal = Loop {
         terminal,
         workbench,

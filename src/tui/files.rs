@@ -135,13 +135,46 @@ pub fn save(state: &mut State) {
     else {
         return;
     };
-    state.show(Prompt::new(" save as: ", move |name, state| {
-        let path = PathBuf::from(name.trim());
-        let written = match path.symlink_metadata() {
-            _ if name.trim().is_empty() => return,
-            Ok(_) => return state.say(format!("{name} exists already; choose another name")),
-            Err(_) => output::write(&path, text.as_bytes()),
-        };
-        state.say(written.map_or_else(|error| format!("{error:#}"), |()| format!("wrote {name}")));
+    state.show(new_file(" save as: ", move |path, state| {
+        let written = output::write(&path, text.as_bytes());
+        state.say(written.map_or_else(
+            |error| format!("{error:#}"),
+            |()| format!("wrote {}", path.display()),
+        ));
     }));
+}
+
+/// A prompt for a path at which there is nothing yet.
+fn new_file(
+    label: &'static str,
+    mut accepted: impl FnMut(PathBuf, &mut State) + 'static,
+) -> Prompt {
+    Prompt::new(label, move |name, state| {
+        let path = PathBuf::from(name.trim());
+        match path.symlink_metadata() {
+            _ if name.trim().is_empty() => {}
+            Ok(_) => state.say(format!("{name} exists already; choose another name")),
+            Err(_) => accepted(path, state),
+        }
+    })
+}
+
+/// Asks for a new path, and offers a free one that is named after the input and `purpose`.
+pub fn ask_for_new(
+    label: &'static str,
+    purpose: &str,
+    ending: &str,
+    state: &mut State,
+    accepted: impl FnMut(PathBuf, &mut State) + 'static,
+) {
+    let stem = state.variant().input.path.file_stem().unwrap_or_default();
+    let name = format!("{}-{purpose}", stem.to_string_lossy());
+    let name = name.trim_start_matches('-');
+    let free = (1..)
+        .map(|number| match number {
+            1 => format!("{name}{ending}"),
+            _ => format!("{name}-{number}{ending}"),
+        })
+        .find(|name| Path::new(name).symlink_metadata().is_err());
+    state.show(new_file(label, accepted).with_text(&free.unwrap_or_default()));
 }

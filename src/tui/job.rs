@@ -76,6 +76,11 @@ impl<T> Job<T> {
         self.0.is_some()
     }
 
+    /// Asks the work to stop, and goes on listening for what it gives on its way out.
+    pub fn interrupt(&self) {
+        self.0.iter().for_each(|(cancel, _)| cancel.cancel());
+    }
+
     pub fn cancel(&mut self) {
         *self = Job::default();
     }
@@ -83,9 +88,7 @@ impl<T> Job<T> {
 
 impl<T> Drop for Job<T> {
     fn drop(&mut self) {
-        if let Some((cancel, _)) = &self.0 {
-            cancel.cancel();
-        }
+        self.interrupt();
     }
 }
 

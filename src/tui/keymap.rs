@@ -66,6 +66,10 @@ keymap! {
         ShowRegisters     ["r"]                    "Registers and occupancy",
         ShowChart         ["%"]                    "Size and time by step",
         ShowNotes         ["i"]                    "Notes, errors and failures",
+        ShowFailure       ["!"]                    "The failure, looked into",
+        ShowBisect        ["g b"]                  "Bisect the failure",
+        ShowReduce        ["g m"]                  "Minimise the failure",
+        ShowMatrix        ["M"]                    "Matrix of files and variants",
         NextView          ["t"]                    "Next view",
         PreviousView      ["T"]                    "Previous view",
         NextPane          ["tab"]                  "Next pane",
@@ -101,6 +105,28 @@ keymap! {
     }
     "Parting" in ["Parting"] {
         GoParting         ["."]                    "Go to where they part",
+    }
+    "Failure" in ["Failure"] {
+        GoFault           ["."]                    "Go to the step at fault",
+        GoFaultSource     ["s"]                    "Go to its source line",
+        GoFaultCycle      ["p"]                    "Go to its cycle or loop",
+        WriteReport       ["w"]                    "Write a report folder",
+    }
+    "Bisect and reduce" in ["Failure", "Bisect", "Reduce"] {
+        BisectFailure     ["b"]                    "Find the step behind it",
+        ReduceFailure     ["r"]                    "Reduce it into a new file",
+    }
+    "Reduce" in ["Reduce"] {
+        OpenResult        ["o"]                    "Open the result",
+    }
+    "Matrix" in ["Matrix"] {
+        NextFailing       [")", "e"]               "Next cell that fails",
+        PreviousFailing   ["(", "E"]               "Previous such cell",
+        OnlyFailing       ["~"]                    "All lines, or failing only",
+    }
+    "Passes" in [] {
+        SwitchOff         ["-"]                    "Compile without this pass",
+        SwitchOn          ["+"]                    "Switch a pass on again",
     }
     "Blame" in [] {
         Blame             ["B"]                    "The step that introduced this",

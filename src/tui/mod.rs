@@ -12,6 +12,7 @@ mod events;
 mod files;
 mod job;
 mod keymap;
+mod opening;
 mod overlays;
 mod panes;
 mod screen;
@@ -27,17 +28,16 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, ensure};
 
+pub use self::opening::Opening;
 pub use self::state::Request;
 pub use self::theme::Shade;
 pub use self::workbench::Workbench;
-use crate::variant::Variant;
 
-/// Opens the first of `variants`, and offers the others.
-pub fn run(variants: Vec<Variant>) -> Result<()> {
+/// Runs the workbench on the terminal.
+pub fn run(opening: Opening) -> Result<()> {
     ensure!(
         io::stdout().is_terminal(),
         "the workbench needs a terminal, and standard output is not one; for a pipe or a file, use `phiscope steps`, `show` or `compile`"
     );
-    ensure!(!variants.is_empty(), "name a file to open");
-    events::run(variants)
+    events::run(opening)
 }

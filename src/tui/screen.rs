@@ -52,7 +52,7 @@ impl Screen {
             views[shown].hints(),
         );
         header::draw(
-            frame::take_top(&mut area, 2),
+            frame::take_top(&mut area, if state.vacant { 1 } else { 2 }),
             buffer,
             state,
             &mut self.buttons,

@@ -15,13 +15,13 @@ use super::commands;
 use super::files::{self, Watcher};
 use super::job::Jobs;
 use super::keymap::{self, Command};
+use super::opening::Opening;
 use super::overlays::{After, Overlay};
 use super::screen::Screen;
 use super::state::{Focus, Request, State};
 use super::theme::{Shade, Theme};
 use super::views::{Frame, Open, VIEWS};
 use super::widgets::line;
-use crate::variant::Variant;
 
 pub struct Workbench {
     state: State,
@@ -34,23 +34,32 @@ pub struct Workbench {
 }
 
 impl Workbench {
-    /// Starts to compile the first of `variants`, of which there must be one. `wake` is called from
+    /// Starts to compile what it opens on. `wake` is called from
     /// other threads whenever [`Workbench::update`] has something to take in.
     pub fn new(
-        variants: Vec<Variant>,
+        opening: impl Into<Opening>,
         shade: Shade,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> Workbench {
+        let Opening {
+            variants,
+            sweep,
+            blank,
+        } = opening.into();
         let variants: Vec<_> = variants.into_iter().map(Arc::new).collect();
         // Of two, the second is the one that is new or broken, and the first what it is compared with.
         let is_pair = variants.len() == 2;
+        let vacant = blank.is_some();
         let mut state = State::new(
-            variants[usize::from(is_pair)].clone(),
+            blank.map_or_else(|| variants[usize::from(is_pair)].clone(), Arc::new),
             variants,
             Theme::new(shade),
             Jobs::new(wake),
         );
-        if is_pair {
+        (state.sweep, state.vacant) = (sweep.map(Arc::new), vacant);
+        if vacant {
+            state.reveal(Command::ShowMatrix);
+        } else if is_pair {
             state.run(Command::ShowSummary);
         } else if state.variants.len() > 1 {
             commands::run(Command::PickVariant, "", &mut state);
@@ -64,6 +73,7 @@ impl Workbench {
             pending: None,
             watcher: Watcher::default(),
         };
+        workbench.run_queue();
         workbench.update();
         workbench
     }
@@ -98,10 +108,28 @@ impl Workbench {
             files::recompile(&mut self.state);
         }
         changed |= self.state.update();
+        if std::mem::take(&mut self.state.alarm) {
+            self.tell_of_failure();
+        }
+        for view in &mut self.views {
+            changed |= view.attend(&mut self.state);
+        }
         changed |= self.views[self.shown].update(&mut self.state);
         changed |= self.run_queue();
         self.state.fetch();
         changed
+    }
+
+    /// The failure takes the screen, unless the user has chosen a view or is typing.
+    fn tell_of_failure(&mut self) {
+        if self.shown == 0 && self.state.overlay.is_none() {
+            self.state.message = None;
+            self.state.reveal(Command::ShowFailure);
+        } else if VIEWS[self.shown].command != Command::ShowFailure {
+            let key = Command::ShowFailure.key();
+            self.state
+                .say(format!("the compile failed; {key} tells why"));
+        }
     }
 
     pub fn draw(&mut self, buffer: &mut Buffer) {
@@ -197,7 +225,11 @@ impl Workbench {
                 self.run(command);
             }
         }
-        any
+        let wanted = self.state.wanted.take();
+        if let Some(at) = VIEWS.iter().position(|entry| Some(entry.command) == wanted) {
+            (self.shown, self.state.focus) = (at, Focus::View);
+        }
+        any || wanted.is_some()
     }
 
     fn offer_to_list(&mut self, command: Command) -> bool {
@@ -217,7 +249,20 @@ impl Workbench {
     fn run(&mut self, command: Command) {
         use Command::*;
         let state = &mut self.state;
+        let needs_no_compile = command.binding().section == "Workbench" && command != Cancel
+            || command == PickVariant && state.variants.len() > 1;
         match command {
+            _ if state.vacant && !needs_no_compile => {
+                return state.say(format!(
+                    "no cell is open; {} opens the chosen one",
+                    Open.key()
+                ));
+            }
+            BisectFailure => state.reveal(ShowBisect),
+            ReduceFailure => state.reveal(ShowReduce),
+            PickVariant if state.variants.len() < 2 && state.sweep.is_some() => {
+                state.reveal(ShowMatrix)
+            }
             NextFunction => drop(self.screen.functions.motion(Down, state)),
             PreviousFunction => drop(self.screen.functions.motion(Up, state)),
             NextPane | PreviousPane => {

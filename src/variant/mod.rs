@@ -39,6 +39,8 @@ pub struct Variant {
     pub llvm_args: RoutedArgs,
     /// Passes that are switched off; `passes` already lacks them. Set it with [`Self::without`].
     pub skip: Vec<String>,
+    /// What `passes` was before any was switched off.
+    pub unskipped: Option<String>,
     /// The last stage to run.
     pub until: Stage,
     /// For each stage; with none, it grows with the size of the stage's input.
@@ -47,6 +49,16 @@ pub struct Variant {
     pub memory: Option<u64>,
     /// What was picked for the user, and what they should know of it.
     pub notes: Vec<String>,
+}
+
+/// The error of switching off what is no optional pass of the compile.
+#[derive(Debug)]
+pub struct Required(String);
+
+impl fmt::Display for Required {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
 }
 
 impl fmt::Display for Variant {
@@ -104,17 +116,31 @@ impl Variant {
                 .optional_passes(&self.llc(self.input.code(), false))?;
             if let Some(wrong) = others.into_iter().find(|pass| !optional.contains(pass)) {
                 let choices = tree.leaves().chain(optional.iter().map(String::as_str));
-                bail!(
+                bail!(Required(format!(
                     "'{wrong}' is no pass that this compile can do without{}",
                     suggest(wrong, choices)
-                );
+                )));
             }
         }
         Ok(Self {
             passes: passes_left,
             skip,
+            unskipped: self.unskipped.clone().or(Some(self.passes.clone())),
             ..self.clone()
         })
+    }
+
+    /// The same compile with a pass that was switched off back on.
+    pub fn with(&self, pass: &str) -> Result<Self> {
+        let mut whole = self.clone();
+        let mut rest = std::mem::take(&mut whole.skip);
+        rest.retain(|name| name != pass);
+        whole.passes = whole.unskipped.take().unwrap_or(whole.passes);
+        if rest.is_empty() {
+            Ok(whole)
+        } else {
+            whole.without(&rest)
+        }
     }
 
     /// For a stage whose input has this many bytes. A sound LLVM takes a hundredth of the time.

@@ -132,6 +132,7 @@ impl Options {
             passes,
             llvm_args,
             skip: Vec::new(),
+            unskipped: None,
             until,
             timeout: options.timeout,
             memory: Some(u64::from(options.memory.unwrap_or(8192)) << 20)

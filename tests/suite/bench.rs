@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crossterm::event::{
     Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
 };
-use phiscope::tui::{Shade, Workbench};
+use phiscope::tui::{Opening, Shade, Workbench};
 use phiscope::variant::Variant;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
@@ -47,12 +47,23 @@ impl Bench {
     }
 
     pub fn of(variants: Vec<Variant>, shade: Shade) -> Bench {
+        Bench::on(variants.into(), shade)
+    }
+
+    /// As the command line would open these files and folders.
+    pub fn open_all(paths: &[&str], options: &str) -> Bench {
+        let paths: Vec<_> = paths.iter().map(Into::into).collect();
+        let opening = Opening::of(&paths, &harness::options(options));
+        Bench::on(opening.unwrap(), Shade::Dark)
+    }
+
+    fn on(opening: Opening, shade: Shade) -> Bench {
         let terminal = Terminal::new(TestBackend::new(80, 24)).unwrap();
         let woken = Arc::new(AtomicBool::new(false));
         let flag = woken.clone();
         let wake = move || flag.store(true, Ordering::SeqCst);
         let mut bench = Bench {
-            workbench: Workbench::new(variants, shade, wake),
+            workbench: Workbench::new(opening, shade, wake),
             woken,
             terminal,
         };
@@ -63,6 +74,16 @@ impl Bench {
     pub fn resize(&mut self, width: u16, height: u16) -> &mut Self {
         self.terminal.backend_mut().resize(width, height);
         self.settle()
+    }
+
+    /// Draws on screens from none to large, and ends at 80 by 24.
+    pub fn at_every_size(&mut self) -> &mut Self {
+        for width in [0, 1, 2, 3, 5, 9, 20, 40, 153] {
+            for height in [0, 1, 3, 4, 5, 6, 8, 12, 60] {
+                self.resize(width, height);
+            }
+        }
+        self.resize(80, 24)
     }
 
     pub fn draw(&mut self) -> &Buffer {

@@ -120,15 +120,18 @@ impl Scratch {
     }
 }
 
-pub fn variant(file: &str, options: &str) -> Variant {
+pub fn options(options: &str) -> Options {
     #[derive(Parser)]
     struct Line {
         #[command(flatten)]
         options: Options,
     }
     phiscope::worker::use_executable(BINARY);
-    let options = Line::parse_from(shlex::split(&format!("phiscope {options}")).unwrap()).options;
-    options
+    Line::parse_from(shlex::split(&format!("phiscope {options}")).unwrap()).options
+}
+
+pub fn variant(file: &str, options: &str) -> Variant {
+    self::options(options)
         .variant(&Arc::new(Input::read(Path::new(file)).unwrap()))
         .unwrap()
 }

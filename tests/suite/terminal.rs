@@ -12,7 +12,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::harness::{BINARY, Scratch, newest, phiscope};
+use crate::harness::{BINARY, Scratch, newest, phiscope, variant};
 
 struct Pty {
     master: File,
@@ -23,6 +23,12 @@ struct Pty {
 
 impl Pty {
     fn open(file: &str, editor: &str) -> Pty {
+        let mut command = Command::new(BINARY);
+        command.args([file, "--pipeline", "clang", "--llvm", &newest().to_string()]);
+        Pty::of(command, editor)
+    }
+
+    fn of(mut command: Command, editor: &str) -> Pty {
         let size = libc::winsize {
             ws_row: 24,
             ws_col: 100,
@@ -40,8 +46,6 @@ impl Pty {
             [master, slave].map(|fd| File::from_raw_fd(fd).try_clone().unwrap())
         };
         let end = || slave.try_clone().unwrap();
-        let mut command = Command::new(BINARY);
-        command.args([file, "--pipeline", "clang", "--llvm", &newest().to_string()]);
         command
             .env_remove("NO_COLOR")
             .env_remove("PHISCOPE_THEME")
@@ -186,6 +190,34 @@ fn the_terminal_is_restored_on_every_way_out() {
     });
     pty.signal(Signal::SIGCONT).expect("*out = 1234");
     assert!(pty.send("q").ended().success());
+}
+
+/// The binary has no way to ask for a panic, so this test runs itself as the workbench.
+#[test]
+fn the_terminal_is_restored_after_a_panic() {
+    const FILE: &str = "PHISCOPE_TEST_PANIC_ON";
+    if let Ok(file) = std::env::var(FILE) {
+        let variant = variant(&file, &format!("--pipeline clang --llvm {}", newest()));
+        std::thread::spawn(move || {
+            while std::path::Path::new(&file).exists() {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            panic!("a job went wrong");
+        });
+        return phiscope::tui::run(vec![variant].into()).unwrap();
+    }
+    let scratch = Scratch::new();
+    let file = scratch.file("fill.cl", KERNEL);
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(["restored_after_a_panic", "--nocapture"]);
+    command.env(FILE, &file).env("RUST_BACKTRACE", "0");
+    let mut pty = Pty::of(command, "");
+    std::fs::remove_file(file).unwrap();
+    // The message is on the screen that stays, not on the one that is thrown away.
+    pty.restored()
+        .expect("a job went wrong")
+        .expect("internal error above");
+    assert!(!pty.ended().success());
 }
 
 #[test]

@@ -8,7 +8,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use ratatui::style::Color;
 
 use crate::bench::{self, Bench};
-use crate::harness::{Scratch, modern_versions, newest, variant};
+use crate::harness::{Scratch, modern_versions, newest, run, tool, variant};
 
 const IR: &str = r#"target triple = "amdgcn--"
 
@@ -251,6 +251,7 @@ fn a_failure_shows_what_went_into_the_step_that_died() {
     bench
         .resize(120, 30)
         .shows("✗ fatal")
+        .press("esc")
         .shows("fatal in amdgpu-isel on now")
         .shows("Cannot select");
     bench
@@ -280,6 +281,16 @@ fn several_variants_are_offered() {
         .shows("· gfx900 ·")
         .shows("assembly")
         .shows("pick:");
+}
+
+#[test]
+fn bitcode_on_which_no_pass_runs_has_its_functions() {
+    let scratch = Scratch::new();
+    let (text, bitcode) = (scratch.file("pick.ll", IR), scratch.path("pick.bc"));
+    run(tool("opt", newest()), &format!("{text} -o {bitcode}")).expect(0);
+    let mut bench = Bench::open(&bitcode, &format!("--llvm {} --until opt", newest()));
+    bench.shows("▌◆ k").lacks("%twice = mul");
+    bench.enter("f", "pick").shows("%twice = mul");
 }
 
 #[test]

@@ -32,6 +32,11 @@ impl Prompt {
         }
     }
 
+    pub fn with_text(mut self, text: &str) -> Prompt {
+        self.field.insert(text);
+        self
+    }
+
     /// `edited` gets the text after each edit, and an empty one on Escape.
     pub fn on_edit(self, edited: impl FnMut(&str, &mut State) + 'static) -> Prompt {
         Prompt {

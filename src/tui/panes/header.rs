@@ -38,6 +38,11 @@ impl Buttons {
 pub fn draw(mut area: Rect, buffer: &mut Buffer, state: &State, buttons: &mut Buttons) {
     let theme = &state.theme;
     let (variant, mut top) = (state.variant(), frame::take_top(&mut area, 1));
+    let mark = Span::styled(" φ ", theme.accent.bold());
+    if state.vacant {
+        let title = Span::styled("Every file under every variant", Style::new().bold());
+        return Line::from(vec![mark, title]).render(top, buffer);
+    }
     let file = variant
         .input
         .path
@@ -45,7 +50,7 @@ pub fn draw(mut area: Rect, buffer: &mut Buffer, state: &State, buttons: &mut Bu
         .unwrap_or_default()
         .to_string_lossy();
     let mut title = Line::from(vec![
-        Span::styled(" φ ", theme.accent.bold()),
+        mark,
         Span::styled(words::clip_middle(&file, 32), Style::new().bold()),
         Span::styled(
             format!("  {}", variant.to_string().replace(", ", " · ")),
@@ -54,6 +59,14 @@ pub fn draw(mut area: Rect, buffer: &mut Buffer, state: &State, buttons: &mut Bu
     ]);
     if state.variants.len() > 1 {
         title += Span::styled(" ▾", theme.accent);
+    }
+    if !variant.skip.is_empty() {
+        let off = words::clip(&variant.skip.join(", "), usize::from(top.width / 2));
+        let off = Line::styled(format!(" off: {off} "), theme.warning.bold());
+        let room = usize::from(top.width).saturating_sub(off.width());
+        let left = frame::take_left(&mut top, room as u16);
+        buttons.add(&mut top, buffer, off, Command::SwitchOn);
+        top = left;
     }
     buttons.add(&mut top, buffer, title, Command::PickVariant);
 

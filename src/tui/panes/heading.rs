@@ -158,8 +158,13 @@ fn trouble(state: &State, width: usize, height: usize) -> Vec<Line<'static>> {
         "below is what the step left"
     };
     if step.is_some() {
+        let more = if state.has_failure() {
+            Command::ShowFailure
+        } else {
+            Command::ShowNotes
+        };
         all.push(Line::styled(
-            format!("{shown}; {} tells more", Command::ShowNotes.key()),
+            format!("{shown}; {} tells more", more.key()),
             theme.dim,
         ));
     }

@@ -21,6 +21,7 @@ const STEPS: &[(Command, &str)] = &[
     (Command::ToggleAllSteps, "all steps"),
     (Command::ShowDiff, "diff"),
     (Command::NextStage, "next stage"),
+    (Command::SwitchOff, "pass off"),
     (Command::NextPane, "pane"),
 ];
 
@@ -63,8 +64,10 @@ pub fn draw(
             Focus::Steps => STEPS,
             Focus::View => hints,
         };
-        let problems =
-            (!state.problems.is_empty()).then_some((Command::NextProblem, "next problem"));
+        // These views have keys of their own for what went wrong.
+        let is_apart = ["Failure", "Bisect", "Reduce", "Matrix"].contains(&view);
+        let problems = (!state.problems.is_empty() && !is_apart)
+            .then_some((Command::NextProblem, "next problem"));
         let stop = state
             .ending
             .is_none()

@@ -36,7 +36,8 @@ pub fn draw(
         }));
         (at, label)
     };
-    let offered = (0..views.len()).filter(|at| *at == shown || views[*at].is_offered(state));
+    let offered =
+        (0..views.len()).filter(|at| *at == shown || !state.vacant && views[*at].is_offered(state));
     let mut labels: Vec<_> = offered.map(label).collect();
     // The first ones give way, so that the one that is shown fits.
     while labels[0].0 != shown

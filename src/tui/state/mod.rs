@@ -5,10 +5,12 @@
 
 mod blame;
 pub mod functions;
+pub mod inquiry;
 pub mod problems;
 mod rival;
 mod showing;
 pub mod store;
+mod switches;
 pub mod timeline;
 mod travel;
 
@@ -18,6 +20,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use self::functions::Functions;
+use self::inquiry::Inquiry;
 use self::problems::Problem;
 use self::rival::Rival;
 use self::showing::Showing;
@@ -25,11 +28,14 @@ use self::store::Store;
 use self::timeline::{Landmark, Mark, Timeline};
 use super::job::{Job, Jobs};
 use super::keymap::Command;
+use super::opening::Sweep;
 use super::overlays::Overlay;
 use super::theme::Theme;
 use super::widgets::pager::Cursor;
 use super::widgets::search::Search;
+use super::widgets::words;
 use crate::frontend::Preprocess;
+use crate::printable::printable;
 use crate::trace::{Ending, Stage, StepId, Trace, Watch};
 use crate::variant::Variant;
 
@@ -79,6 +85,13 @@ pub struct State {
     pub overlay: Option<Box<dyn Overlay>>,
     pub request: Option<Request>,
     pub(super) queue: VecDeque<Command>,
+    /// The command of a view to show once the queue has run.
+    pub(super) wanted: Option<Command>,
+    /// The compile has just failed, and the user is not busy elsewhere in it.
+    pub(super) alarm: bool,
+    pub sweep: Option<Arc<Sweep>>,
+    /// No cell of the matrix has been opened, and the trace is of an empty module.
+    pub vacant: bool,
 
     pub trace: Arc<Trace>,
     pub rival: Rival,
@@ -89,6 +102,8 @@ pub struct State {
     /// The problem that was last gone to.
     pub problem: Option<usize>,
     pub ending: Option<Ending>,
+    pub inquiry: Inquiry,
+    switching: Job<anyhow::Result<(Variant, String)>>,
     place: Place,
     showing: Showing,
     blame: blame::Blame,
@@ -131,6 +146,12 @@ impl State {
             overlay: None,
             request: None,
             queue: VecDeque::new(),
+            wanted: None,
+            alarm: false,
+            sweep: None,
+            vacant: false,
+            inquiry: Inquiry::default(),
+            switching: Job::default(),
             told: variant.notes.len(),
             trace: Arc::new(Trace::start(variant, Watch::ALL)),
             rival: Rival::default(),
@@ -171,7 +192,10 @@ impl State {
         (self.focus, self.search, self.switches) = (old.focus, old.search, old.switches);
         (self.timeline.all, self.functions.order) = (old.timeline.all, old.functions.order);
         self.rival.shown = old.rival.shown;
-        if same_file {
+        self.sweep = old.sweep;
+        if old.vacant {
+            self.reveal(Command::ShowCode);
+        } else if same_file {
             self.place = Place {
                 step: None,
                 ..old.place
@@ -227,6 +251,18 @@ impl State {
         self.queue.push_back(command);
     }
 
+    /// Shows the view of this command; unlike its key, this never leaves the view.
+    pub fn reveal(&mut self, view: Command) {
+        self.wanted = Some(view);
+    }
+
+    pub fn copy(&mut self, text: &str) {
+        // What is pasted into a shell is obeyed there, so the clipboard gets no control characters either.
+        self.request = Some(Request::Copy(printable(text).into()));
+        let lines = words::count(text.lines().count().max(1), "line");
+        self.say(format!("sent {lines} to the terminal's clipboard"));
+    }
+
     pub fn say(&mut self, message: impl Into<String>) {
         self.message = Some(message.into());
     }
@@ -246,7 +282,8 @@ impl State {
             self.refresh();
         }
         let arrived = self.store.receive();
-        self.catch_up() | self.follow_blame() | self.settle() | grown | arrived
+        let inquired = self.inquire() | self.finish_switch();
+        self.catch_up() | inquired | self.follow_blame() | self.settle() | grown | arrived
     }
 
     /// Reads the index again.

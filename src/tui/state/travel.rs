@@ -238,7 +238,12 @@ impl State {
             && self.problem.is_none()
             && (self.following || !self.travelled)
         {
-            return self.go_problem(0);
+            self.alarm = self.has_failure();
+            return if self.alarm {
+                self.go_site(0)
+            } else {
+                self.go_problem(0)
+            };
         }
         if self.ending == Some(Ending::Cancelled) && (self.following || !self.travelled) {
             let last = self
@@ -350,6 +355,11 @@ impl State {
     }
 
     pub fn go_problem(&mut self, number: usize) {
+        self.go_site(number);
+        self.reveal(Command::ShowCode);
+    }
+
+    fn go_site(&mut self, number: usize) {
         self.problem = Some(number);
         match self.problems[number].site.clone() {
             Site::Source(location) => self.go_source(&location),
@@ -370,7 +380,6 @@ impl State {
                 );
             }
         }
-        self.run(Command::ShowCode);
     }
 
     /// Goes to a line of the input or of a file that it includes.

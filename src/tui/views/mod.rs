@@ -1,17 +1,22 @@
 //! What the main pane can show. A view is a file here and a row of [`VIEWS`]; its keys are rows of
 //! the keymap.
 
+mod bisect;
 mod cfg;
 mod chart;
 mod code;
 mod diff;
 mod diff_pane;
 mod divergence;
+mod failure;
 mod lines;
+mod matrix;
 mod names;
 mod notes;
+mod page;
 mod phis;
 mod reader;
+mod reduce;
 mod resources;
 mod sheet;
 mod source_problems;
@@ -29,6 +34,10 @@ use super::state::State;
 pub const VIEWS: &[Entry] = &[
     Entry::of::<code::Code>("Code", Command::ShowCode, Frame::Step),
     Entry::of::<diff::Diff>("Diff", Command::ShowDiff, Frame::Step),
+    Entry::of::<failure::Triage>("Failure", Command::ShowFailure, Frame::Whole),
+    Entry::of::<bisect::Bisect>("Bisect", Command::ShowBisect, Frame::Whole),
+    Entry::of::<reduce::Reduce>("Reduce", Command::ShowReduce, Frame::Whole),
+    Entry::of::<matrix::Matrix>("Matrix", Command::ShowMatrix, Frame::Whole),
     Entry::of::<versus::Summary>("Versus", Command::ShowSummary, Frame::Whole),
     Entry::of::<versus::Passes>("Parting", Command::ShowPasses, Frame::Whole),
     Entry::of::<notes::Notes>("Notes", Command::ShowNotes, Frame::Whole),
@@ -76,6 +85,12 @@ pub type Open = Box<dyn View>;
 
 /// A view lives as long as the workbench, through changes of function, step and variant.
 pub trait View {
+    /// Runs before [`View::update`], shown or not, for a job that goes on while the user looks
+    /// elsewhere. True if the screen is out of date.
+    fn attend(&mut self, _state: &mut State) -> bool {
+        false
+    }
+
     /// Runs after each batch of events while the view is shown: take in what jobs have made, and
     /// start on what the place now needs. True if the screen is out of date.
     fn update(&mut self, _state: &mut State) -> bool {
