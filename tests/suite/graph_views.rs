@@ -156,7 +156,7 @@ fn registers_and_the_chart() {
     bench
         .press("%")
         .shows("instructions here")
-        .shows("amdgpu-isel")
+        .shows("in all, at most")
         .shows("▲");
 }
 
