@@ -14,7 +14,7 @@ use super::api::{borrowed, c, c_string, owned};
 use super::ir::Module;
 use super::machine::Machine;
 use super::protocol::{Code, Compile, Event, Moment, Probe, Summary, Tool};
-use super::{cxx, pages, stderr, tracer};
+use super::{crash, cxx, pages, stderr, tracer};
 use crate::target::Level;
 use crate::worker::serve::{self, Forked};
 
@@ -180,6 +180,7 @@ pub(super) fn warm(compile: &Compile, major: u32) -> Result<(), String> {
     });
     outcome?;
     pages::share_with_children();
+    crash::be_brief();
     match serve::checkpoint() {
         Forked::Original => serve::send(&Event::Checkpoint {
             moment: Moment::before(0),

@@ -1,7 +1,7 @@
 //! A dying worker's last words: the cause and the stack, on the real standard error.
 
 use std::ffi::{c_char, c_int, c_void};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
@@ -14,6 +14,14 @@ use crate::worker::serve;
 
 /// The lowest address that the stack may reach, roughly.
 static STACK_END: AtomicUsize = AtomicUsize::new(0);
+
+/// Naming a frame takes a search of all the library's symbols.
+static BRIEF: AtomicBool = AtomicBool::new(false);
+
+/// From now on, print only as much of a stack as a signature needs.
+pub(super) fn be_brief() {
+    BRIEF.store(true, Ordering::Relaxed);
+}
 
 pub(super) fn install() {
     let handler_stack = Vec::leak(vec![0_u8; 256 << 10]);
@@ -51,7 +59,9 @@ pub(super) fn install() {
 
 extern "C" fn on_fatal(reason: *const c_char) {
     serve::send(&Event::Fatal(borrowed(reason)));
-    print_stack();
+    if !BRIEF.load(Ordering::Relaxed) {
+        print_stack();
+    }
     serve::exit(1);
 }
 
@@ -73,9 +83,14 @@ extern "C" fn on_signal(signal: c_int, information: *mut libc::siginfo_t, _conte
 fn print_stack() {
     say(STACK_MARK);
     let mut frames = [std::ptr::null_mut(); 96];
-    // SAFETY: the length is the array's.
+    let depth = if BRIEF.load(Ordering::Relaxed) {
+        18
+    } else {
+        frames.len()
+    };
+    // SAFETY: the depth is within the array.
     unsafe {
-        let count = libc::backtrace(frames.as_mut_ptr(), frames.len() as c_int);
+        let count = libc::backtrace(frames.as_mut_ptr(), depth as c_int);
         libc::backtrace_symbols_fd(frames.as_ptr(), count, libc::STDERR_FILENO);
     }
 }

@@ -182,6 +182,45 @@ impl Value {
         c!(int LLVMGetInstructionOpcode(self.0))
     }
 
+    pub fn is(self, opcode: llvm_sys::LLVMOpcode) -> bool {
+        self.opcode() == opcode as u32
+    }
+
+    pub fn is_phi(self) -> bool {
+        self.is(llvm_sys::LLVMOpcode::LLVMPHI)
+    }
+
+    pub fn is_terminator(self) -> bool {
+        !c!(LLVMIsATerminatorInst(self.0)).is_null()
+    }
+
+    pub fn is_unused(self) -> bool {
+        c!(LLVMGetFirstUse(self.0)).is_null()
+    }
+
+    /// Whether it is data: not void, a label, a token or metadata.
+    pub fn is_data(self) -> bool {
+        c!(LLVMTypeIsSized(c!(LLVMTypeOf(self.0)))) != 0
+    }
+
+    pub fn replace_with(self, other: Value) {
+        c!(LLVMReplaceAllUsesWith(self.0, other.0));
+    }
+
+    pub fn erase(self) {
+        c!(LLVMInstructionEraseFromParent(self.0));
+    }
+
+    pub fn set_name(self, name: &[u8]) {
+        c!(LLVMSetValueName2(self.0, name.as_ptr().cast(), name.len()));
+    }
+
+    pub fn parameters(self) -> Vec<Value> {
+        (0..c!(LLVMCountParams(self.0)))
+            .map(|index| Value(c!(LLVMGetParam(self.0, index))))
+            .collect()
+    }
+
     pub fn operands(self) -> impl Iterator<Item = Value> {
         (0..c!(LLVMGetNumOperands(self.0)) as u32)
             .map(move |index| Value(c!(LLVMGetOperand(self.0, index))))

@@ -9,6 +9,7 @@ mod cxx;
 pub mod edit;
 mod fingerprint;
 mod ir;
+mod labels;
 mod libclang;
 pub mod log;
 mod machine;

@@ -53,7 +53,11 @@ fn deliver() {
         return;
     };
     let mut text = PENDING.take();
-    String::from_utf8_lossy(&text).lines().for_each(listener);
+    // The strict check is many times quicker than the lenient one.
+    str::from_utf8(&text)
+        .map_or_else(|_| String::from_utf8_lossy(&text), Into::into)
+        .lines()
+        .for_each(listener);
     text.clear();
     PENDING.set(text);
     LISTENER.set(Some(listener));

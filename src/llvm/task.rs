@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use rustc_hash::FxBuildHasher;
 
-use super::cxx;
 use super::fingerprint::Fingerprints;
 use super::ir::Value;
 use super::protocol::{Event, Mark, Moment, Probe, Take, Watch, count_instructions};
 use super::tracer::{Live, Open};
+use super::{cxx, labels};
 use crate::step::{Change, Scope};
 use crate::worker::serve;
 
@@ -250,12 +250,12 @@ fn verdict(live: Live, function: Option<&String>) -> Option<Vec<u8>> {
 fn take(live: Live, what: &Take, moments: &mut VecDeque<Moment>, now: Moment) {
     if moments.front() == Some(&now) {
         moments.pop_front();
-        let taken = match what {
+        let taken = labels::without(|| match what {
             Take::Function(name) => text(live, Some(name)),
             Take::Verdict(function) => verdict(live, function.as_ref()),
             Take::Module => text(live, None),
             Take::Code => Some(cxx::bitcode(live.module.0)),
-        };
+        });
         serve::send(&Event::Taken(now, taken.map(Into::into)));
     }
     if moments.is_empty() {

@@ -11,8 +11,8 @@ use super::ir::{Module, Value};
 use super::log::{Line, Reader, Running};
 use super::machine::Machine;
 use super::protocol::{Begun, Event, Moment, Probe};
-use super::stderr;
 use super::task::Task;
+use super::{labels, stderr};
 use crate::step::Scope;
 use crate::worker::serve::{self, Forked};
 
@@ -145,7 +145,10 @@ impl Tracer {
     fn hear(&mut self, line: &str) {
         match self.reader.read(line) {
             Line::Running(running) => self.begin(running),
-            Line::Between | Line::Verifying(_) => self.end(false),
+            Line::Between | Line::Verifying(_) => {
+                self.end(false);
+                labels::take_off();
+            }
             Line::Modified(title) => {
                 if let Some(open) = &mut self.open {
                     open.modified |= open
@@ -197,6 +200,14 @@ impl Tracer {
             manager,
         } = running;
         self.end(scope == Scope::Module);
+        match functions
+            .first()
+            .filter(|_| matches!(scope, Scope::Region(_)))
+            .and_then(|name| self.live.module.function(name))
+        {
+            Some(function) => labels::put_on(function),
+            None => drop(labels::take_off()),
+        }
         let facts = manager.map(|manager| self.facts(PassManager(manager), title));
         if self.steps == 0 {
             self.leave_checkpoint(Moment::before(0));

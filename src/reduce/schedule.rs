@@ -32,7 +32,7 @@ const COARSE: [Reduction; 8] = [
 ];
 
 /// These get at what those have left.
-const FINE: [Reduction; 8] = [
+const FINE: [Reduction; 9] = [
     FirstOperands,
     LastOperands,
     InstructionsAlone,
@@ -41,6 +41,7 @@ const FINE: [Reduction; 8] = [
     InstructionsToOne,
     InstructionsToPoison,
     InstructionsToLoads,
+    Neighbours,
 ];
 
 /// These take no instruction away, and mostly succeed all at once.
@@ -59,6 +60,10 @@ const TIDYING: [Reduction; 9] = [
 /// Instructions, below which windows are no quicker than single deletions.
 const SMALL: u32 = 24;
 
+/// The first modules with at most this many instructions are where detours start.
+const WAYPOINTS: [u32; 2] = [400, 100];
+const DETOURS: usize = 3;
+
 struct Search<'a> {
     editor: &'a Editor,
     test: &'a dyn Test,
@@ -67,6 +72,11 @@ struct Search<'a> {
     saver: mpsc::Sender<Code>,
     best: Code,
     size: Size,
+    /// The smallest of all; on a detour, `best` is only the best of that way.
+    champion: (Code, Size),
+    /// 0 on the first way down.
+    detour: u32,
+    waypoints: Vec<(Code, Size)>,
     /// Candidates that did not show the problem; many edits give the same one.
     rejected: Mutex<FxHashSet<u64>>,
     /// Sweeps that have found nothing in the present best.
@@ -102,6 +112,9 @@ pub fn shrink(
             cancel,
             saver,
             best: code.clone(),
+            champion: (code.clone(), size),
+            detour: 0,
+            waypoints: Vec::new(),
             size,
             rejected: Mutex::default(),
             spent: FxHashSet::default(),
@@ -109,14 +122,14 @@ pub fn shrink(
         search.accept(code, size);
         let ended = search.run();
         let Search {
-            best, size, saver, ..
+            champion, saver, ..
         } = search;
         drop(saver);
         saving
             .join()
             .expect("it does not panic")
             .and(ended)
-            .map(|()| (best, size))
+            .map(|()| champion)
     })
 }
 
@@ -124,19 +137,30 @@ impl Search<'_> {
     fn run(&mut self) -> Result<()> {
         self.test.prepare(&self.best, self.editor, self.cancel)?;
         self.cut_down()?;
-        self.sweep_each(&TIDYING[..TIDYING.len() - 2])?;
-        self.test.prepare(&self.best, self.editor, self.cancel)?;
-        loop {
-            let before = self.size;
-            for reduction in COARSE.into_iter().chain(FINE) {
-                self.sweep(reduction, 1)?;
+        self.whittle(&FINE)?;
+        // Which minimum a search ends in is chance, so a large one is worth other ways down.
+        let waypoints = std::mem::take(&mut self.waypoints);
+        for (detour, (code, size)) in (1..).zip(waypoints.iter().rev().cycle().take(DETOURS)) {
+            if self.champion.1.instructions <= SMALL / 2 {
+                break;
             }
-            if (self.size.instructions, self.size.blocks) == (before.instructions, before.blocks) {
-                let before = self.size;
-                self.sweep_each(&TIDYING)?;
-                if self.size == before {
-                    break;
-                }
+            (self.best, self.size, self.detour) = (code.clone(), *size, detour);
+            self.spent.clear();
+            self.cut_down()?;
+            self.whittle(&FINE[..4])?;
+        }
+        ((self.best, self.size), self.detour) = (self.champion.clone(), 0);
+        self.spent.clear();
+        loop {
+            self.sweep_each(&TIDYING)?;
+            let tidied = self.size;
+            self.whittle(if self.size.instructions <= SMALL / 2 {
+                &FINE
+            } else {
+                &FINE[..5]
+            })?;
+            if self.size == tidied {
+                break;
             }
         }
         if let Ok((named, size)) = self
@@ -145,21 +169,55 @@ impl Search<'_> {
             .result
             && self.shows(&named, self.cancel)?
         {
+            self.champion.1 = size;
             self.accept(named, size);
         }
         Ok(())
+    }
+
+    /// Takes single sites away until none of the coarse reductions, or of `fine`, can.
+    fn whittle(&mut self, fine: &[Reduction]) -> Result<()> {
+        loop {
+            let before = (self.size.instructions, self.size.blocks);
+            for reduction in self
+                .in_order(&COARSE)
+                .into_iter()
+                .chain(fine.iter().copied())
+            {
+                // The fine ones seldom succeed, so they wait until the others are done.
+                if fine.contains(&reduction)
+                    && (self.size.instructions, self.size.blocks) != before
+                    && !fine[..2].contains(&reduction)
+                {
+                    break;
+                }
+                self.sweep(reduction, 1)?;
+            }
+            if (self.size.instructions, self.size.blocks) == before {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Each detour has its own order of reductions.
+    fn in_order(&self, reductions: &[Reduction]) -> Vec<Reduction> {
+        let mut order = reductions.to_vec();
+        if self.detour >= 2 {
+            order.reverse();
+        }
+        order
     }
 
     /// Coarse cuts of every kind come before finer ones of any, and a large gain starts it over.
     fn cut_down(&mut self) -> Result<()> {
         'again: while self.size.instructions > SMALL {
             let start = self.size.instructions;
-            if self.windows()? {
+            if self.detour == 0 && self.windows()? {
                 continue;
             }
             let mut parts = 1;
             while parts < self.size.instructions {
-                for reduction in COARSE {
+                for reduction in self.in_order(&COARSE) {
                     let chunk = self.sites(reduction)?.div_ceil(parts);
                     self.sweep(reduction, if reduction == Jumps { u32::MAX } else { chunk })?;
                     if self.size.instructions <= start / 4 {
@@ -243,22 +301,37 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Tries each run of `chunk` sites, from the end: a success moves no site before it, and uses go before what they use.
+    /// Tries each run of `chunk` sites. It goes from the end, so that uses go before what they use;
+    /// every other detour goes from the start.
     fn sweep(&mut self, reduction: Reduction, chunk: u32) -> Result<()> {
         if chunk == 0 || !self.spent.insert((reduction, chunk)) {
             return Ok(());
         }
-        let mut end = self.sites(reduction)?;
-        while end > 0 {
-            let ranges: Vec<_> = (1..=end)
-                .rev()
-                .step_by(chunk as usize)
-                .map(|end| end.saturating_sub(chunk)..end)
-                .collect();
+        let mut left = 0..self.sites(reduction)?;
+        while !left.is_empty() {
+            let forward = self.detour % 2 == 1;
+            let ranges: Vec<_> = match forward {
+                true => left
+                    .clone()
+                    .step_by(chunk as usize)
+                    .map(|start| start..start.saturating_add(chunk))
+                    .collect(),
+                false => left
+                    .clone()
+                    .rev()
+                    .step_by(chunk as usize)
+                    .map(|last| (last + 1).saturating_sub(chunk)..last + 1)
+                    .collect(),
+            };
             let Some(done) = self.try_each(reduction, &ranges)? else {
                 break;
             };
-            end = done.start.min(self.sites(reduction)?);
+            let sites = self.sites(reduction)?;
+            left = if forward {
+                done.start..sites
+            } else {
+                0..done.start.min(sites)
+            };
         }
         Ok(())
     }
@@ -305,8 +378,18 @@ impl Search<'_> {
     }
 
     fn accept(&mut self, code: Code, size: Size) {
-        self.keeper.measured(size.instructions, "instructions");
-        let _ = self.saver.send(code.clone());
+        if size <= self.champion.1 {
+            self.keeper.measured(size.instructions, "instructions");
+            let _ = self.saver.send(code.clone());
+            self.champion = (code.clone(), size);
+        }
+        if self.detour == 0
+            && WAYPOINTS
+                .get(self.waypoints.len())
+                .is_some_and(|&most| size.instructions <= most)
+        {
+            self.waypoints.push((code.clone(), size));
+        }
         (self.best, self.size) = (code, size);
         self.spent.clear();
     }

@@ -64,10 +64,15 @@ pub(super) fn blame(
         Moment::before(last)
     };
     let function = function.filter(|_| noticed || !running.scope.is_wide());
-    let Some((breaker, report)) = trace.replay(&phase, cancel, |replay| {
-        first_broken(replay, &steps, end, function)
-    })?
-    else {
+    let search = |replay: &Replay| match first_broken(replay, &steps, end, function)? {
+        // An inliner brings in the damage of another function.
+        Some((breaker, report)) if steps[breaker as usize].scope.is_wide() => {
+            Ok(first_broken(replay, &steps, Moment::before(breaker), None)?
+                .or(Some((breaker, report))))
+        }
+        found => anyhow::Ok(found),
+    };
+    let Some((breaker, report)) = trace.replay(&phase, cancel, search)? else {
         if noticed && ended {
             (failure.step, failure.pass) = (None, None);
             remarks.push("phiscope cannot tell which pass broke the IR: this LLVM's dumps do not show the damage".into());

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod bench;
+mod bisect;
 mod cases;
 mod diff;
 mod failure_views;
@@ -10,11 +11,13 @@ mod flow_stock;
 mod graph_views;
 mod harness;
 mod matrix_view;
+mod reduce;
 mod source;
 mod stock;
 mod terminal;
 mod toolchains;
 mod trace;
+mod triage;
 mod versus;
 mod workbench;
 mod workers;

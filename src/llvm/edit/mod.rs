@@ -25,7 +25,18 @@ use crate::worker::serve;
 pub use size::Size;
 use workshop::{StandIn, Workshop};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
+)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Reduction {
     Functions,
@@ -49,6 +60,7 @@ pub enum Reduction {
     InstructionsAlone,
     FirstOperands,
     LastOperands,
+    Neighbours,
     Returns,
     OperandsToZero,
     OperandsToArguments,
@@ -82,6 +94,7 @@ impl Reduction {
             Self::InstructionsAlone => values::instructions(shop, StandIn::Argument, false),
             Self::FirstOperands => values::forward(shop, false),
             Self::LastOperands => values::forward(shop, true),
+            Self::Neighbours => values::neighbours(shop),
             Self::Returns => signature::returns(shop),
             Self::OperandsToZero => values::operands(shop, StandIn::Zero),
             Self::OperandsToArguments => values::operands(shop, StandIn::Argument),

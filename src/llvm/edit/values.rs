@@ -49,6 +49,34 @@ pub(super) fn forward(shop: &mut Workshop, last: bool) {
     shop.delete_unneeded(feeders);
 }
 
+/// Puts one of the nearest earlier values of an instruction's type in its place. That shortens a
+/// chain where a constant or an argument would let it fold away.
+pub(super) fn neighbours(shop: &mut Workshop) {
+    const NEAREST: usize = 4;
+    let mut sites = Vec::new();
+    for function in shop.defined() {
+        let values: Vec<Value> = function
+            .parameters()
+            .into_iter()
+            .chain(function.instructions())
+            .collect();
+        for (place, &value) in values.iter().enumerate().filter(|(_, value)| {
+            value.is_instruction() && !value.is_terminator() && !value.is_unused()
+        }) {
+            let earlier = values[..place]
+                .iter()
+                .rev()
+                .take(64)
+                .filter(|other| type_of(**other) == type_of(value));
+            sites.extend(earlier.take(NEAREST).map(|&other| (value, other)));
+        }
+    }
+    if let Some(&(value, other)) = shop.choose(sites).last() {
+        value.replace_with(other);
+        shop.delete_unneeded(vec![value]);
+    }
+}
+
 pub(super) fn operands(shop: &mut Workshop, stand_in: StandIn) {
     let mut sites = Vec::new();
     for instruction in shop

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use llvm_sys::LLVMOpcode::{LLVMCall, LLVMInvoke, LLVMPHI};
+use llvm_sys::LLVMOpcode::{LLVMCall, LLVMInvoke};
 use llvm_sys::LLVMTypeKind;
 use llvm_sys::prelude::{LLVMBuilderRef, LLVMContextRef, LLVMTypeRef};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -44,47 +44,6 @@ pub(super) fn type_of(value: Value) -> LLVMTypeRef {
 
 pub(super) fn is_kind(ty: LLVMTypeRef, kind: LLVMTypeKind) -> bool {
     c!(int LLVMGetTypeKind(ty)) == kind as u32
-}
-
-impl Value {
-    pub fn is(self, opcode: llvm_sys::LLVMOpcode) -> bool {
-        self.opcode() == opcode as u32
-    }
-
-    pub fn is_phi(self) -> bool {
-        self.is(LLVMPHI)
-    }
-
-    pub fn is_terminator(self) -> bool {
-        !c!(LLVMIsATerminatorInst(self.0)).is_null()
-    }
-
-    pub fn is_unused(self) -> bool {
-        c!(LLVMGetFirstUse(self.0)).is_null()
-    }
-
-    /// Whether it is data: not void, a label, a token or metadata.
-    pub fn is_data(self) -> bool {
-        c!(LLVMTypeIsSized(type_of(self))) != 0
-    }
-
-    pub fn replace_with(self, other: Value) {
-        c!(LLVMReplaceAllUsesWith(self.0, other.0));
-    }
-
-    pub fn erase(self) {
-        c!(LLVMInstructionEraseFromParent(self.0));
-    }
-
-    pub fn set_name(self, name: &[u8]) {
-        c!(LLVMSetValueName2(self.0, name.as_ptr().cast(), name.len()));
-    }
-
-    pub fn parameters(self) -> Vec<Value> {
-        (0..c!(LLVMCountParams(self.0)))
-            .map(|index| Value(c!(LLVMGetParam(self.0, index))))
-            .collect()
-    }
 }
 
 impl Workshop {
