@@ -1,6 +1,6 @@
 //! Reduces IR: finds where to start, shrinks the module and the command, and checks the result.
 
-use std::sync::Arc;
+use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -29,8 +29,26 @@ pub(super) fn reduce(goal: Goal, keeper: &Keeper, cancel: &Cancel) -> Result<Red
             keeper,
             cancel,
             symptom: Symptom::new(&finding.symptom, &[]),
+            leash: Arc::new(first_leash(trace, finding).into()),
         }
         .run(),
+    }
+}
+
+/// Each candidate that keeps a hang costs the whole leash, so it is only a few times what the
+/// input took to get to the step that hangs.
+fn first_leash(trace: &Trace, finding: &Finding) -> Duration {
+    let spent: Duration = trace
+        .index()
+        .steps
+        .iter()
+        .filter(|step| step.stage >= Stage::Opt)
+        .map(|step| step.time)
+        .sum();
+    if finding.symptom.outcome == Outcome::Hang {
+        Duration::from_millis(150) + spent * 3
+    } else {
+        Duration::MAX
     }
 }
 
@@ -70,6 +88,8 @@ struct Job<'a> {
     keeper: &'a Keeper<'a>,
     cancel: &'a Cancel,
     symptom: Symptom,
+    /// How long a candidate may run; the tests shorten it as they learn.
+    leash: Arc<RwLock<Duration>>,
 }
 
 /// A test that also finds the pass at fault in each candidate that passes it.
@@ -77,11 +97,9 @@ struct Strict<'a>(&'a Job<'a>, Fails, &'a Recipe);
 
 impl Test for Strict<'_> {
     fn shows(&self, code: &Code, editor: &Editor, cancel: &Cancel) -> Result<bool> {
-        Ok(self.1.shows(code, editor, cancel)?
-            && self
-                .0
-                .doubt(&self.2.with_code(editor.text(code)?), false)?
-                .is_none())
+        let text = editor.text(code)?;
+        Ok(self.1.shows(&text, editor, cancel)?
+            && self.0.doubt(&self.2.with_code(text), false)?.is_none())
     }
 }
 
@@ -95,8 +113,14 @@ impl Job<'_> {
             Recipe::whole(self.trace)
         };
         let original = original.context("no pass ran, so there is no IR to reduce")?;
-        let reduced = self.attempt(&original, false)?;
-        if reduced.doubt.is_none() {
+        // In a small module, finding the pass that broke the IR costs little more than seeing that it is broken.
+        let broken = self.finding.symptom.outcome == Outcome::InvalidIr;
+        let strict =
+            broken && original.code().bytes.len() < 16 << 10 && original.toolchain.is_integrated();
+        if let Some(reduced) = self
+            .attempt(&original, strict)?
+            .filter(|reduced| reduced.doubt.is_none())
+        {
             return Ok(reduced);
         }
         // The quick test has been misled: by another pass that breaks IR the same way, or by a
@@ -105,24 +129,15 @@ impl Job<'_> {
         let toolchain = original
             .toolchain
             .programs_only()
+            .filter(|_| !broken || strict)
             .unwrap_or(original.toolchain.clone());
-        self.attempt(
-            &Recipe {
-                toolchain,
-                ..original
-            },
-            true,
-        )
+        self.attempt(&Recipe { toolchain, ..original }, true)?.with_context(|| {
+            format!("{} fails only sometimes ({}): it did not when it was compiled again, so it cannot be reduced", variant.input.name(), self.finding.signature)
+        })
     }
 
     fn fails(&self, recipes: &[&Recipe]) -> Fails {
         let (index, symptom) = (self.trace.index(), &self.finding.symptom);
-        let spent: Duration = index
-            .steps
-            .iter()
-            .filter(|step| step.stage >= Stage::Opt)
-            .map(|step| step.time)
-            .sum();
         let step = symptom.step.map(|id| (id, index.step(id)));
         let step = step.filter(|(_, step)| {
             step.stage == Stage::Codegen
@@ -138,22 +153,17 @@ impl Job<'_> {
                 runs: runs.count() as u32,
             }
         });
-        // The step that died has no time of its own in the trace.
-        let spent = if symptom.outcome == Outcome::Hang {
-            spent
-        } else {
-            recipes[0].limits.time.min(spent + Duration::from_secs(5))
-        };
         Fails::new(
             recipes.iter().map(|&recipe| recipe.clone()).collect(),
             self.symptom.clone(),
             symptom.outcome,
             until,
-            spent,
+            self.leash.clone(),
         )
     }
 
-    fn attempt(&self, original: &Recipe, strict: bool) -> Result<Reduced> {
+    /// `None` if the input does not fail again.
+    fn attempt(&self, original: &Recipe, strict: bool) -> Result<Option<Reduced>> {
         let Self { keeper, cancel, .. } = *self;
         keeper.doing("cutting out the function");
         let failing = Recipe::failing(self.trace, &self.finding.symptom).context("no pass ran")?;
@@ -170,7 +180,9 @@ impl Job<'_> {
         keeper.measured(size.instructions, "instructions");
 
         let mut original = original.clone();
-        let (code, size) = self.start(&mut original, &editor, (late, size))?;
+        let Some((code, size)) = self.start(&mut original, &editor, (late, size), strict)? else {
+            return Ok(None);
+        };
         let shrink_under = |recipes: &[&Recipe], code, size| match strict {
             true => shrink(
                 code,
@@ -194,7 +206,7 @@ impl Job<'_> {
         {
             (code, _) = shrink_under(&[&least, &original], later, size)?;
         }
-        self.conclude(&code, &editor, &least, &original)
+        self.conclude(&code, &editor, &least, &original).map(Some)
     }
 
     /// The smallest code at hand that fails under `original`: one function if possible, and as late in the compile as possible.
@@ -203,7 +215,8 @@ impl Job<'_> {
         original: &mut Recipe,
         editor: &Editor,
         late: (Code, Size),
-    ) -> Result<(Code, Size)> {
+        strict: bool,
+    ) -> Result<Option<(Code, Size)>> {
         let failure = &self.finding.failure;
         let mut wholes = vec![late];
         let other = if original.compiles.len() > 1 {
@@ -247,18 +260,22 @@ impl Job<'_> {
                     };
                     tried.push(size);
                     self.keeper.tested();
-                    if test.shows(&code, editor, self.cancel)? {
+                    if test.shows(
+                        &if strict {
+                            editor.text(&code)?
+                        } else {
+                            code.clone()
+                        },
+                        editor,
+                        self.cancel,
+                    )? {
                         *original = recipe;
-                        return Ok((code, size));
+                        return Ok(Some((code, size)));
                     }
                 }
             }
         }
-        bail!(
-            "{} fails only sometimes ({}): it did not when it was compiled again, so it cannot be reduced",
-            self.trace.variant().input.name(),
-            self.finding.signature
-        )
+        Ok(None)
     }
 
     /// Checks the result as it is on disk, in new processes, with the stock programs where there are any.

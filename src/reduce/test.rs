@@ -1,6 +1,6 @@
 //! The question put to each IR candidate.
 
-use std::sync::RwLock;
+use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -36,24 +36,18 @@ pub(super) struct Fails {
     until: Option<Probe>,
     hangs: bool,
     /// How long a candidate may run.
-    leash: RwLock<Duration>,
+    leash: Arc<RwLock<Duration>>,
 }
 
 impl Fails {
-    /// `spent` is how long the input took to get to the step that fails.
     pub fn new(
         recipes: Vec<Recipe>,
         symptom: Symptom,
         outcome: Outcome,
         until: Option<Probe>,
-        spent: Duration,
+        leash: Arc<RwLock<Duration>>,
     ) -> Self {
         let hangs = outcome == Outcome::Hang;
-        let leash = if hangs {
-            Duration::from_millis(150) + spent * 3
-        } else {
-            Duration::from_secs(5) + spent * 10
-        };
         let cold = |recipe: Recipe| {
             (
                 recipe.clone(),
@@ -65,7 +59,7 @@ impl Fails {
             symptom,
             until,
             hangs,
-            leash: leash.into(),
+            leash,
         }
     }
 

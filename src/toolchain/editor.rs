@@ -128,9 +128,13 @@ impl Editor {
         let answer = job.tell(&request).and_then(|()| job.message());
         // LLVM may die of an edit that has made nonsense; that is one candidate less.
         let Ok(Some(edited)) = answer else {
+            let said = job
+                .finish()
+                .map(|ended| String::from_utf8_lossy(&ended.console).into_owned())
+                .unwrap_or_default();
             return Ok(Edited {
                 sites: 0,
-                result: Err("the edit killed LLVM".into()),
+                result: Err(format!("the edit killed LLVM: {said}")),
                 suspect: None,
             });
         };

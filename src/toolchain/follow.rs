@@ -320,7 +320,16 @@ impl<'a> Follower<'a> {
         let between =
             !self.open && failure.outcome != Outcome::InvalidIr && self.stage() == Stage::Codegen;
         match &self.last {
-            Some(_) if between => failure.stage = Stage::Asm,
+            Some(_) if between => {
+                let seen = self
+                    .passes
+                    .values()
+                    .find(|pass| pass.name.ends_with("-asm-printer"))
+                    .cloned();
+                let printer = || Some(self.toolchain.empty_steps(self.compile).ok()?.pop()?.0.pass);
+                let printer = || self.functions.is_empty().then(printer).flatten();
+                (failure.stage, failure.pass) = (Stage::Asm, seen.or_else(printer));
+            }
             Some(step) => {
                 failure.stage = step.stage;
                 failure.step = Some(StepId(self.next_step - 1));

@@ -236,41 +236,32 @@ fn a_file_that_cannot_be_read_stops_no_other() {
 
 #[test]
 fn mir_is_triaged_from_where_it_starts() {
-    let (case, scratch, version) = (
-        Case::named("verifier-vgpr-to-sgpr-copy"),
-        Scratch::new(),
-        newest(),
-    );
-    let mir = scratch.path("k.mir");
-    run(
-        tool("llc", version),
-        &format!(
-            "{} -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -stop-before=postrapseudos -o {mir}",
-            case.file()
-        ),
-    )
-    .expect(0);
-    // LLVM 22 will not read MIR that its verifier rejects, so there the copy is made by the pass.
-    let legal = std::fs::read_to_string(&mir)
-        .unwrap()
-        .replace("$sgpr20 = COPY", "$scc = COPY");
-    for option in ["-run-pass=postrapseudos", "-start-before=postrapseudos"] {
-        let file = if version >= 22 {
-            scratch.file("legal.mir", &legal)
+    let (case, scratch) = (Case::named("gisel-legalize-reduce-fmax"), Scratch::new());
+    for version in modern_versions()
+        .into_iter()
+        .filter(|&version| case.failure_on(version).is_some())
+    {
+        let mir = scratch.path("k.mir");
+        let opaque = if version == 14 {
+            "-opaque-pointers"
         } else {
-            mir.clone()
+            ""
         };
-        let row = phiscope(&format!(
-            "triage {file} --llvm {version} --llvm-arg={option} --json"
-        ))
-        .expect(1)
-        .rows()
-        .remove(0);
-        assert_eq!(
-            (&row["pass"], &row["function"]),
-            (&"postrapseudos".into(), &"k".into()),
-            "{row}"
+        let cut = format!(
+            "{} {opaque} -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel -stop-before=legalizer -o {mir}",
+            case.file()
         );
+        run(tool("llc", version), &cut).expect(0);
+        for option in ["-run-pass=legalizer", "-start-before=legalizer"] {
+            let ran = phiscope(&format!(
+                "triage {mir} --llvm {version} --llvm-arg=-global-isel --llvm-arg={option} --json"
+            ));
+            let row = ran.expect(1).rows().remove(0);
+            assert!(
+                row["pass"] == "legalizer" && row["function"] == "k",
+                "{row}"
+            );
+        }
     }
 }
 

@@ -273,9 +273,18 @@ impl Workshop {
             if !needed.is_empty() {
                 signature::change(&mut self, function, &|_| true, &needed, None);
             }
-            placeholders
-                .iter()
-                .for_each(|placeholder| c!(LLVMDeleteInstruction(placeholder.0)));
+            // LLVM 14 can delete an instruction only out of a block.
+            for placeholder in placeholders {
+                self.before(
+                    self.module
+                        .functions()
+                        .flat_map(Value::instructions)
+                        .next()
+                        .expect("it was made for one"),
+                );
+                c!(LLVMInsertIntoBuilder(self.builder, placeholder.0));
+                placeholder.erase();
+            }
         }
         let orphaned = |global: &Value| {
             global.is_declaration() && global.is_unused() && self.used.contains(global.name_bytes())

@@ -133,7 +133,9 @@ impl Toolchain {
             .map(|rest| rest.split("PLEASE submit").next().unwrap_or(rest));
         if !began
             && (matches!(exit, Exit::Code(1..))
-                || reason.is_some_and(|reason| reason.starts_with("Broken")))
+                || reason.is_some_and(|reason| {
+                    reason.starts_with("Broken") || reason.contains("machine code error")
+                }))
         {
             let said = preamble + reason.unwrap_or_default();
             hear(Event::Rejected(said.replace("<stdin>", &compile.code.name)));
