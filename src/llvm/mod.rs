@@ -28,6 +28,7 @@ use protocol::{Event, Parse, Request};
 
 /// The whole life of a worker. With no library, its jobs are outside programs.
 pub fn worker_main(library: Option<&Path>) -> ! {
+    serve::reset_signals();
     match library {
         None => serve::root::<Program>().become_it(),
         Some(path)

@@ -11,7 +11,7 @@ use std::time::Duration;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, setrlimit};
-use nix::sys::signal::{SigSet, Signal, killpg};
+use nix::sys::signal::{SigHandler, SigSet, Signal, killpg};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{ForkResult, Pid, dup2_stderr, dup2_stdout, getpid, getppid, setpgid};
 use serde::Serialize;
@@ -26,6 +26,15 @@ struct Line {
 }
 
 thread_local!(static LINE: RefCell<Option<Line>> = const { RefCell::new(None) });
+
+/// Undoes what was inherited: under GNU parallel, for one, `SIGALRM` is ignored, and no limit would hold.
+pub fn reset_signals() {
+    let _ = SigSet::empty().thread_set_mask();
+    for signal in [Signal::SIGALRM, Signal::SIGCHLD] {
+        // SAFETY: the default action is no handler.
+        let _ = unsafe { nix::sys::signal::signal(signal, SigHandler::SigDfl) };
+    }
+}
 
 /// Serves the socket on standard input. Returns only in a job, with its request.
 pub fn root<T: DeserializeOwned>() -> T {

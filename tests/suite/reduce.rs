@@ -207,13 +207,15 @@ fn each_reduction_gives_valid_ir() {
             &Cancel::new(),
         )
         .unwrap();
-        // These rewrite text or constants that LLVM has rules for, and leave it to the verifier.
+        // These rewrite text, constants or dominance, for which LLVM has rules, and leave it to the verifier.
         let hopeful = [
             Reduction::Types,
             Reduction::Flags,
             Reduction::Attributes,
             Reduction::Metadata,
             Reduction::Neighbours,
+            Reduction::FirstOperands,
+            Reduction::LastOperands,
             Reduction::OperandsToZero,
         ];
         for &reduction in Reduction::VARIANTS
