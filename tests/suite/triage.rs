@@ -217,11 +217,19 @@ fn a_sweep_spread_by_gnu_parallel_reads_back_as_one_matrix() {
     .out;
     assert_eq!(saved.lines().count(), 6);
     let saved = scratch.file("sweep.jsonl", saved);
-    assert_eq!(
-        phiscope(&format!("triage {saved}")).expect(1).out,
-        phiscope(&format!("triage {files} {options} -O 0,2"))
+    // A message may hold addresses.
+    let table = |args: String| {
+        phiscope(&args)
             .expect(1)
             .out
+            .lines()
+            .filter(|line| !line.contains("first at"))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    assert_eq!(
+        table(format!("triage {saved}")),
+        table(format!("triage {files} {options} -O 0,2"))
     );
 }
 
