@@ -279,6 +279,11 @@ impl Matrix {
 fn pattern(rows: &[Row], members: &[usize]) -> Vec<String> {
     let llvm: fn(&Row) -> String = |row| row.llvm.to_string();
     let axes = [llvm, SETTINGS[0], SETTINGS[1], SETTINGS[2]];
+    let files: BTreeSet<_> = members.iter().map(|&member| &rows[member].file).collect();
+    let same_files: Vec<_> = rows
+        .iter()
+        .filter(|row| files.contains(&row.file))
+        .collect();
     let mut sentences = Vec::new();
     for (place, (axis, word)) in axes.iter().zip(["on LLVM", "on", "at", "with"]).enumerate() {
         let others = |row: &Row| {
@@ -296,7 +301,7 @@ fn pattern(rows: &[Row], members: &[usize]) -> Vec<String> {
             .map(|&member| others(&rows[member]))
             .collect();
         let mut failing = distinct(members.iter().map(|&member| axis(&rows[member])));
-        let working = rows.iter().filter(|row| {
+        let working = same_files.iter().copied().filter(|row| {
             row.outcome.is_some()
                 && !row.failed()
                 && !failing.contains(&axis(row))

@@ -217,7 +217,7 @@ impl View for Matrix {
             (Command::StopCompile, _) if self.job.is_running() => self.job.interrupt(),
             (Command::Recompile, _) => drop(self.start(state)),
             (Command::Cancel, _) if state.search.is_some() => state.search = None,
-            (_, None) => return false,
+            (_, None) => return ["Move", "Find", "Matrix"].contains(&command.binding().section),
             (Command::Open, Some(table)) => self.open(table, state),
             (Command::NextFailing | Command::PreviousFailing, _) => {
                 if self
