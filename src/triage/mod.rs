@@ -115,6 +115,8 @@ pub enum Recheck {
     Never,
 }
 
+const OVERRULED: &str = "this is what opt and llc do; in another program the same LLVM ends otherwise, so it probably reads memory that it should not";
+
 pub fn triage(variant: Arc<Variant>, recheck: Recheck, cancel: &Cancel) -> Result<Triage> {
     let mut trace = Trace::start(variant.clone(), Watch::TEXT);
     let alongside =
@@ -134,10 +136,28 @@ pub fn triage(variant: Arc<Variant>, recheck: Recheck, cancel: &Cancel) -> Resul
         if let Some(twin) = twin.or_else(|| wanted.then(|| Twin::start(&variant))) {
             twin.confirm(finding, cancel)?;
         }
-        let remark = "this is what opt and llc do; in another program the same LLVM ends otherwise, so it probably reads memory that it should not";
-        finding.remarks.extend(overruled.then(|| remark.to_owned()));
+        finding
+            .remarks
+            .extend(overruled.then(|| OVERRULED.to_owned()));
     }
     Ok(Triage { trace, finding })
+}
+
+/// For a small compile that has ended without a crash: the same with the stock programs, if they do
+/// crash on it. [`triage`] makes this check itself.
+pub fn overruling(trace: &Trace, cancel: &Cancel) -> Result<Option<Variant>> {
+    let own = trace.variant();
+    let crashed =
+        worst(&trace.index().failures).is_some_and(|worst| worst.outcome == Outcome::Crash);
+    if crashed || !twin::is_small(own) || own.toolchain.library.is_none() {
+        return Ok(None);
+    }
+    let stock = Twin::start(own).overrules(trace, cancel)?;
+    Ok(stock.map(|stock| {
+        let mut variant = Variant::clone(stock.variant());
+        variant.notes.push(OVERRULED.into());
+        variant
+    }))
 }
 
 /// Looks into a trace that has ended. [`Twin::confirm`] adds what needs a second run.

@@ -53,6 +53,24 @@ fn a_cycle_that_is_involved_is_jumped_to() {
     bench.shows("cycle 1 of 1").press("c").is_on("%stop = phi");
 }
 
+/// The pass reads stray memory, which happens to do no harm in a worker.
+#[test]
+fn a_crash_of_opt_is_shown_with_its_stack_and_its_irreducible_loop() {
+    let options =
+        "--llvm 22 --triple amdgcn-amd-amdhsa --cpu gfx900 --passes fix-irreducible --until opt";
+    let mut bench = Bench::open("tests/cases/fix-irreducible-switch/input.ll", options);
+    bench
+        .resize(140, 50)
+        .shows("crash: ")
+        .shows("Stack")
+        .shows("FixIrreducible");
+    bench
+        .shows("An irreducible loop of 2 blocks")
+        .press("p")
+        .shows("blocks");
+    bench.press("c").is_on("= load volatile");
+}
+
 #[test]
 fn the_source_line_is_jumped_to_and_a_report_written() {
     let scratch = Scratch::new();

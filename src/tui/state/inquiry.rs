@@ -91,7 +91,12 @@ impl State {
     }
 
     pub(super) fn inquire(&mut self) -> bool {
-        if self.has_failure() && !std::mem::replace(&mut self.inquiry.started, true) {
+        let compiled = self.has_failure() || self.ending == Some(Ending::Done) && !self.vacant;
+        let due = compiled && !std::mem::replace(&mut self.inquiry.started, true);
+        if due && !self.switching.is_running() {
+            self.switch_if_overruled();
+        }
+        if due && self.has_failure() {
             let trace = self.trace.clone();
             self.inquiry.job = self.jobs.start(move |cancel, give| {
                 look_into(&trace, cancel, give).unwrap_or_else(|error| give(Err(error)))

@@ -1,4 +1,5 @@
-//! Switching passes off and on again. Whether a pass can be done without is asked of LLVM, in a job.
+//! Putting a changed variant in place of the one in view: with a pass switched off or on again, or
+//! with the stock programs. What decides each is asked of LLVM, in a job.
 
 use std::sync::Arc;
 
@@ -6,6 +7,7 @@ use anyhow::{Result, bail};
 
 use super::State;
 use crate::trace::{Stage, StepId};
+use crate::triage::overruling;
 use crate::tui::keymap::Command;
 use crate::tui::overlays::{Choice, Picker};
 use crate::variant::{Required, Variant};
@@ -54,6 +56,19 @@ impl State {
                 self.show(Picker::new("Switch a pass on again", choices, 0));
             }
         }
+    }
+
+    /// A crash that only `opt` or `llc` has is shown all the same, as `triage` shows it.
+    pub(super) fn switch_if_overruled(&mut self) {
+        let trace = self.trace.clone();
+        self.switching = self.jobs.start(move |cancel, give| {
+            if let Ok(Some(stock)) = overruling(&trace, cancel) {
+                give(Ok((
+                    stock,
+                    "opt or llc crashes on this, so they now compile it".into(),
+                )));
+            }
+        });
     }
 
     fn switch(&mut self, make: impl FnOnce() -> Result<(Variant, String)> + Send + 'static) {

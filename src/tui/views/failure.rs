@@ -125,6 +125,14 @@ impl Triage {
             let link = shape.line.map(|line| shape_link(line, shape.is_loop));
             page.add("  ", &shape.sentence, plain, link);
         }
+        if !finding.symptom.stack.is_empty() {
+            page.section("Stack");
+        }
+        for (depth, frame) in finding.symptom.stack.iter().enumerate() {
+            let named = frame.function.is_some();
+            let style = if named { plain } else { theme.dim };
+            page.add(&format!("{depth:4}  "), &frame.to_string(), style, None);
+        }
         let said: Vec<_> = finding.failure.detail.trim().lines().collect();
         if said.len() > 1 {
             page.section("It said");
@@ -138,14 +146,6 @@ impl Triage {
         page.section("With stock tools");
         let copy = Link::Copy(examined.command.clone());
         page.add("  ", &examined.command, plain, Some(copy));
-        if !finding.symptom.stack.is_empty() {
-            page.section("Stack");
-        }
-        for (depth, frame) in finding.symptom.stack.iter().enumerate() {
-            let named = frame.function.is_some();
-            let style = if named { plain } else { theme.dim };
-            page.add(&format!("{depth:4}  "), &frame.to_string(), style, None);
-        }
 
         let (count, quoted) = (examined.code.line_count(), quoted_line(examined));
         let first = quoted.map_or(0, |line| line.saturating_sub(EXCERPT / 2));
