@@ -131,7 +131,9 @@ pub fn run(sweep: &Sweep, cancel: &Cancel, give: &dyn Fn(Result<Table>)) -> Resu
             if ended {
                 return compiles.join().expect("a panic ends the workbench");
             }
-            thread::sleep(PACE.max(started.elapsed() * 4));
+            if !compiles.is_finished() {
+                thread::sleep(PACE.max(started.elapsed() * 4));
+            }
         }
     })
 }
