@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use regex::Regex;
 
 use crate::failure::{Diagnostic, Failure, Severity, stack};
-use crate::llvm::protocol::{Code, Parse};
+use crate::llvm::protocol::{Code, Parse, Wanted};
 use crate::nearest::suggest;
 use crate::step::Stage;
 use crate::variant::Variant;
@@ -148,6 +148,7 @@ pub fn diagnostics(variant: &Variant, cancel: &Cancel) -> Result<Vec<Diagnostic>
         file: variant.input.path.clone(),
         text: variant.input.text.to_string(),
         args: libclang_arguments(variant, cancel)?,
+        wanted: Wanted::Diagnostics,
     };
     let server: Arc<Server> = Server::shared(&Mutex::new(None), Some(library))?;
     let answer: Option<Result<Vec<Diagnostic>, String>> = server

@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 use clang_sys::*;
 
 use super::api::{borrowed, c_string};
-use super::protocol::Parse;
+use super::protocol::{Parse, Wanted};
 use crate::failure::{Diagnostic, FixIt, Location, Severity};
 
 pub(super) fn load_library(path: &Path) -> Result<(), String> {
@@ -38,7 +38,10 @@ pub(super) fn parse(request: &Parse) -> Result<CXTranslationUnit, String> {
             args.len() as c_int,
             &mut text,
             1,
-            CXTranslationUnit_None,
+            match request.wanted {
+                Wanted::Declarations => CXTranslationUnit_SkipFunctionBodies,
+                Wanted::Diagnostics | Wanted::Tree => CXTranslationUnit_None,
+            },
         )
     };
     if unit.is_null() {
@@ -99,7 +102,7 @@ unsafe fn location(raw: CXSourceLocation) -> Option<Location> {
     }
 }
 
-unsafe fn string(raw: CXString) -> String {
+pub(super) unsafe fn string(raw: CXString) -> String {
     // SAFETY: the string is copied before it is freed.
     unsafe {
         let copy = borrowed(clang_getCString(raw));

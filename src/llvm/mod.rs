@@ -17,6 +17,7 @@ mod pages;
 mod part;
 pub mod protocol;
 mod stderr;
+mod syntax;
 mod task;
 mod tracer;
 
@@ -24,7 +25,7 @@ use std::path::Path;
 
 use crate::target::{Level, Target};
 use crate::worker::{Program, serve};
-use protocol::{Event, Parse, Request};
+use protocol::{Event, Parse, Request, Wanted};
 
 /// The whole life of a worker. With no library, its jobs are outside programs.
 pub fn worker_main(library: Option<&Path>) -> ! {
@@ -38,11 +39,11 @@ pub fn worker_main(library: Option<&Path>) -> ! {
         {
             let loaded = libclang::load_library(path);
             let request: Parse = serve::root();
-            serve::send(
-                &loaded
-                    .and_then(|()| libclang::parse(&request))
-                    .map(libclang::diagnostics),
-            );
+            let unit = loaded.and_then(|()| libclang::parse(&request));
+            match request.wanted {
+                Wanted::Diagnostics => serve::send(&unit.map(libclang::diagnostics)),
+                _ => serve::send(&unit.map(|unit| syntax::read(unit, &request))),
+            }
         }
         Some(path) => {
             let loaded = load(path);

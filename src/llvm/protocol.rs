@@ -1,5 +1,6 @@
 //! What phiscope asks of a worker, and what the worker answers.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -174,6 +175,57 @@ pub struct Parse {
     pub file: PathBuf,
     pub text: String,
     pub args: Vec<String>,
+    pub wanted: Wanted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Wanted {
+    /// A list of `Diagnostic`.
+    Diagnostics,
+    /// A [`Syntax`] with only what the file declares at its top level.
+    Declarations,
+    /// A [`Syntax`] with everything.
+    Tree,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Syntax {
+    /// Each before those inside it. What included files hold is left out.
+    pub nodes: Vec<Node>,
+    pub errors: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Node {
+    pub role: Role,
+    /// Bytes of the source.
+    pub span: Range<usize>,
+    /// A declaration's name, or an expression's type.
+    pub label: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Role {
+    Block,
+    /// A statement that declares variables or types.
+    Locals,
+    Statement,
+    Function,
+    Parameter,
+    Variable,
+    Field,
+    /// A typedef, struct, union or enum.
+    Type,
+    Enumerator,
+    /// Initialisers in braces.
+    List,
+    Expression,
+}
+
+impl Role {
+    pub fn declares(self) -> bool {
+        (Self::Function..=Self::Enumerator).contains(&self)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

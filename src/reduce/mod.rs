@@ -2,10 +2,13 @@
 //! and the result cannot drift to another bug.
 
 mod command;
+mod handoff;
 mod keeper;
 mod module;
 mod schedule;
+mod source;
 mod test;
+mod trial;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -78,14 +81,15 @@ pub fn reduce(
         matches!(goal, Goal::Failure(_, finding) if finding.failure.stage <= Stage::Ir);
     let wants_source = path.extension().is_some_and(|ending| ending == "cl");
     let reduced = match input.kind {
-        Kind::Source if wants_source || in_front_end => bail!("phiscope cannot reduce source"),
+        Kind::Source if wants_source || in_front_end => source::reduce(goal, &keeper, cancel)?,
         _ if wants_source => bail!(
             "{} is {}, so the result cannot be source; name a .ll file",
             input.name(),
             input.kind
         ),
-        Kind::Mir => bail!("phiscope cannot reduce MIR"),
-        _ => module::reduce(goal, &keeper, cancel)?,
+        Kind::Mir => handoff::reduce(goal, &keeper, cancel)?,
+        _ => module::reduce(goal, &keeper, cancel)
+            .or_else(|error| handoff::rescue(error, goal, &keeper, cancel))?,
     };
     Ok(Reduced {
         status: keeper.status(),

@@ -1,9 +1,10 @@
 //! phiscope's handle on the workers that edit modules.
 
+use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 
 use super::{Toolchain, all};
 use crate::llvm::edit::{Edit, EditRequest, Edited, Size};
@@ -12,6 +13,18 @@ use crate::worker::{Cancel, Job, Limits};
 
 /// The first LLVM that reads `poison`.
 const POISON: u32 = 12;
+
+/// The error for a module that no `libLLVM` on the machine can edit, with the reason.
+#[derive(Debug)]
+pub struct Uneditable(String);
+
+impl fmt::Display for Uneditable {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Uneditable {}
 
 /// Edits code for one toolchain. If that has no library, the nearest that has one does the work,
 /// and they exchange text.
@@ -39,7 +52,7 @@ impl Editor {
         let library = std::iter::once(toolchain)
             .chain(others)
             .find(|any| any.is_integrated())
-            .context("found no libLLVM, which editing IR needs")?;
+            .ok_or_else(|| Uneditable("found no libLLVM, which editing IR needs".into()))?;
         let borrowed = library.major != toolchain.major;
         let options = library.reading_args(code);
         let editor = Self {
@@ -65,7 +78,13 @@ impl Editor {
         };
         self.edit(&readable, Edit::Nothing)?
             .result
-            .map_err(|error| anyhow!("{} cannot edit {}: {error}", self.library, code.name))
+            .map_err(|error| {
+                Uneditable(format!(
+                    "{} cannot edit {}: {error}",
+                    self.library, code.name
+                ))
+                .into()
+            })
     }
 
     /// The result is in a form that the toolchain reads.

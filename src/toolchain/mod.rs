@@ -23,7 +23,7 @@ use crate::llvm::protocol::{Code, Compile, Event, Request, Summary, Tool};
 use crate::target::{Level, Target};
 use crate::worker::{Cancel, Exit, Limits, Server};
 pub use choices::{Processors, RoutedArgs};
-pub use editor::Editor;
+pub use editor::{Editor, Uneditable};
 pub use find::{all, choose};
 pub use follow::{Checkpoint, Finished, Progress};
 pub use names::known_passes;

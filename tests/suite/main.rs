@@ -12,6 +12,7 @@ mod graph_views;
 mod harness;
 mod matrix_view;
 mod reduce;
+mod reduce_source;
 mod source;
 mod stock;
 mod terminal;
