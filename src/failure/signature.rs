@@ -7,7 +7,7 @@ use regex::Regex;
 use super::{Failure, Outcome};
 
 /// Applied in order.
-const REWRITES: [(&str, &str); 13] = [
+const REWRITES: [(&str, &str); 14] = [
     // A DAG node: its types, its opcode, and the address space that it touches.
     (
         r"^(Cannot select: )(?:0x[0-9a-f]+|t[0-9]+): (\S+ = [A-Za-z0-9_:]+)(?:.*(, addrspace [0-9]+))?.*",
@@ -20,6 +20,7 @@ const REWRITES: [(&str, &str); 13] = [
     ),
     (r": (G_[A-Z0-9_]+)(?: (intrinsic\([^)]*\)))?.*", ": $1 $2"),
     (r" ?\(?in function:? \S+| in '[^']*'| on function \S+", ""),
+    (r"^(Instruction Combining) on \S+", "$1"),
     (
         r"(call to (?:\w+ )*function|to variadic function|for function) \S+",
         "$1",
@@ -146,6 +147,10 @@ mod tests {
             (
                 "local memory (81920) exceeds limit (65536) in function 'k'",
                 "local memory (N) exceeds limit (N)",
+            ),
+            (
+                "Instruction Combining on blur did not reach a fixpoint",
+                "Instruction Combining did not reach a fixpoint",
             ),
             (
                 "unsupported call to function _Z3sinf",
