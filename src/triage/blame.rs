@@ -1,14 +1,15 @@
 //! Finds the pass at fault, which for broken IR is seldom the one that was running.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::failure::{Failure, Outcome};
 use crate::llvm::protocol::Moment;
-use crate::step::{Step, StepId};
+use crate::step::{Pass, Stage, Step, StepId};
 use crate::toolchain::{Replay, VERIFIER_DIED};
-use crate::trace::{Phase, Trace};
+use crate::trace::{Index, Phase, Trace, Watch};
 use crate::worker::Cancel;
 
 /// The failure, moved to the step at fault.
@@ -19,6 +20,12 @@ pub(super) fn blame(
     cancel: &Cancel,
 ) -> Result<Failure> {
     let mut failure = symptom.clone();
+    if symptom.step.is_none() && symptom.stage == Stage::Codegen {
+        failure.pass = printer_at_fault(trace, cancel)?;
+        let remark =
+            "this happens as the passes are set up for the module, and not without the printer";
+        remarks.extend(failure.pass.as_ref().map(|_| remark.to_owned()));
+    }
     let Some((id, phase)) = symptom.step.and_then(|id| Some((id, trace.phase_of(id)?))) else {
         return Ok(failure);
     };
@@ -114,6 +121,33 @@ pub(super) fn blame(
     }
     place(&mut failure, breaker);
     Ok(failure)
+}
+
+/// Each pass of the back end looks at the module before the first one runs, and LLVM logs none of
+/// that. If passes do begin once the printer is left out, it was the printer that failed.
+fn printer_at_fault(trace: &Trace, cancel: &Cancel) -> Result<Option<Arc<Pass>>> {
+    let variant = trace.variant();
+    let begun = |index: &Index| {
+        index
+            .steps
+            .last()
+            .is_some_and(|step| step.stage >= Stage::Codegen)
+    };
+    if variant.until <= Stage::Codegen || begun(&trace.index()) {
+        return Ok(None);
+    }
+    let without = Trace::start(variant.up_to(Stage::Codegen).into(), Watch::STEPS);
+    let gone = without.wait_for(cancel, |index| {
+        (begun(index) || index.ending.is_some()).then(|| begun(index))
+    });
+    cancel.check()?;
+    if !matches!(gone, Ok(true)) {
+        return Ok(None);
+    }
+    let llc = variant.llc(variant.input.code(), false);
+    let mut steps = variant.toolchain.empty_steps(&llc)?.into_iter();
+    let printer = steps.rfind(|(step, _)| step.stage == Stage::Asm);
+    Ok(printer.map(|(step, _)| step.pass))
 }
 
 /// A timeout ends a compile that is merely long in whichever pass is running.
