@@ -3,7 +3,7 @@
 //! A use is a name in the text. That errs towards keeping too much, and holds for source in which
 //! an error has cost libclang the expression.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tokens::{Token, lex, outermost};
 use super::tree::{Edit, Node, Span, Tree};
@@ -123,7 +123,8 @@ pub fn unreached(tree: &Tree) -> Vec<Edit> {
     vec![units.keeping(roots)]
 }
 
-/// One function in place of all that calls it: the suspect's first, then callees before callers.
+/// One function in place of all that calls it, callees before callers. Of many, only the suspect's
+/// and those that lead to it are tried.
 pub fn promotions(tree: &Tree) -> Vec<Edit> {
     /// More would cost more tests than halving the calls does.
     const MOST: usize = 8;
@@ -133,7 +134,13 @@ pub fn promotions(tree: &Tree) -> Vec<Edit> {
         .filter(|function| body(tree, function).is_some())
         .collect();
     if functions.len() > MOST {
-        functions.retain(|function| tree.text(&function.span).iter().any(|token| token.suspect));
+        let mut involved = FxHashSet::default();
+        functions.retain(|function| {
+            let mut tokens = tree.text(&function.span).iter();
+            tokens.any(|token| token.suspect || involved.contains(&*token.text))
+                && involved.insert(&*function.label)
+        });
+        functions.truncate(MOST);
     } else if functions.len() < 2 {
         return Vec::new();
     }
@@ -221,6 +228,7 @@ pub fn typedefs(tree: &Tree) -> Vec<Edit> {
     let plain = tree.with_role(Role::Type).rev().filter(|node| {
         tree.is(node.span.start, "typedef")
             && node.span.len() > 2
+            && tree.find("{", &node.span).is_none()
             && tree.is(node.span.end - 1, &node.label)
     });
     let written_out = plain.map(|node| {
