@@ -82,7 +82,8 @@ pub fn trace(subject: &Subject) -> Result<()> {
     }
     peak = peak.max(memory());
     waits.sort_by(f64::total_cmp);
-    let (count, stock) = (trace.index().steps.len(), Recipe::stock_command(&trace));
+    let count = trace.index().steps.len();
+let stock = Recipe::stock_command(&trace);
     drop(trace);
 
     let (plain, _) = time(&stock)?;

@@ -28,8 +28,8 @@ enum Job {
 
 #[derive(Parser)]
 struct Args {
-    #[arg(value_delimiter = ',', num_args = 1, required = true)]
-    jobs: Vec<Job>,
+    /// trace, cfg, diff, triage, bisect or reduce; several with commas between
+    jobs: String,
     file: PathBuf,
     /// phiscope's options for the file
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -41,7 +41,7 @@ fn main() -> Result<()> {
     // Cargo adds this word.
     let args = Args::parse_from(std::env::args().filter(|word| word != "--bench"));
     let subject = Subject::new(&args.file, args.options)?;
-    args.jobs.iter().try_for_each(|job| match job {
+    args.jobs.split(',').try_for_each(|job| match Job::from_str(job, false).map_err(anyhow::Error::msg)? {
         Job::Trace => compile::trace(&subject),
         Job::Cfg => compile::cfg(&subject),
         Job::Diff => compile::diff(&subject),
