@@ -14,7 +14,7 @@ use phiscope::worker::Cancel;
 use crate::subject::{BINARY, Subject, time};
 
 /// How many steps, spread evenly over those that change something, are visited.
-const VISITS: usize = 60;
+const VISITS: usize = 30;
 
 /// The proportional set size, in MiB, of this process and its workers, which inherit its environment.
 fn memory() -> u64 {
@@ -83,7 +83,7 @@ pub fn trace(subject: &Subject) -> Result<()> {
     peak = peak.max(memory());
     waits.sort_by(f64::total_cmp);
     let count = trace.index().steps.len();
-let stock = Recipe::stock_command(&trace);
+    let stock = Recipe::stock_command(&trace);
     drop(trace);
 
     let (plain, _) = time(&stock)?;

@@ -41,12 +41,14 @@ fn main() -> Result<()> {
     // Cargo adds this word.
     let args = Args::parse_from(std::env::args().filter(|word| word != "--bench"));
     let subject = Subject::new(&args.file, args.options)?;
-    args.jobs.split(',').try_for_each(|job| match Job::from_str(job, false).map_err(anyhow::Error::msg)? {
-        Job::Trace => compile::trace(&subject),
-        Job::Cfg => compile::cfg(&subject),
-        Job::Diff => compile::diff(&subject),
-        Job::Triage => failure::triage(&subject),
-        Job::Bisect => failure::bisect(&subject),
-        Job::Reduce => failure::reduce(&subject),
+    args.jobs.split(',').try_for_each(|job| {
+        match Job::from_str(job, false).map_err(anyhow::Error::msg)? {
+            Job::Trace => compile::trace(&subject),
+            Job::Cfg => compile::cfg(&subject),
+            Job::Diff => compile::diff(&subject),
+            Job::Triage => failure::triage(&subject),
+            Job::Bisect => failure::bisect(&subject),
+            Job::Reduce => failure::reduce(&subject),
+        }
     })
 }

@@ -143,6 +143,7 @@ fn search(
         step: failing,
         ..Answer::default()
     };
+    let mut turned = None;
     for (place, survey) in surveys.iter().enumerate() {
         let limits = survey.limits();
         let test = |limit: u32| verdict(survey.run_to(recipe, limit, cancel), oracle, cancel);
@@ -162,9 +163,7 @@ fn search(
         let step = survey
             .step_of(limit)
             .map(|step| (in_trace(limit), survey.steps[step].clone()));
-        answer.limit = step.as_ref().and_then(|(id, step)| {
-            Some((step.stage, limit_in_whole(trace, place, (*id)?, cancel)?))
-        });
+        turned = survey.step_of(limit).map(|step| (place, step));
         answer.hidden = turn.hidden_by.map(|other| {
             (
                 in_trace(turn.last_gone.map_or(0, |place| limits[place]) + 1),
@@ -178,10 +177,45 @@ fn search(
     tell(Progress::Found(answer.clone().into()));
 
     tell(Progress::Doing("finding the passes that it needs"));
+    let limit = || {
+        let (place, step) = turned?;
+        let steps = &surveys[place].steps;
+        Some((
+            steps[step].stage,
+            limit_in_whole(
+                trace,
+                place,
+                counterpart(trace, place, steps, step)?,
+                cancel,
+            )?,
+        ))
+    };
+    let (limit, listed) = rayon::join(limit, || {
+        list_needed(recipe, &surveys, turned, oracle, &mut answer, cancel)
+    });
+    listed.map(|()| Answer { limit, ..answer })
+}
+
+/// `turned` is the survey and the step at which the failure first shows; no later step is needed there.
+fn list_needed(
+    recipe: &Recipe,
+    surveys: &[Survey],
+    turned: Option<(usize, usize)>,
+    oracle: &dyn Oracle,
+    answer: &mut Answer,
+    cancel: &Cancel,
+) -> Result<()> {
+    let active = |place: usize| {
+        surveys[place].active(
+            turned
+                .filter(|turned| turned.0 == place)
+                .map_or(usize::MAX, |(_, step)| step + 1),
+        )
+    };
     let holds =
         |recipe: &Recipe, cancel: &Cancel| Ok(recipe.verdict(oracle, cancel)? == Verdict::Same);
     let mut least = recipe.clone();
-    match fewest_passes(recipe, Some(&surveys[0].active()), cancel, &holds)? {
+    match fewest_passes(recipe, Some(&active(0)), cancel, &holds)? {
         Some((text, names)) => (least, answer.passes, answer.needed) = (recipe.with_passes(&text), Some(text), names),
         None if recipe.passes().is_some() => answer.remarks.push("the middle end does not fail the same way when it is spelled out, so its passes are not in the list".into()),
         None => {}
@@ -197,12 +231,12 @@ fn search(
             let name = &back_end.steps[step].pass.name;
             optional.extend((!optional.contains(name)).then(|| name.clone()));
         }
-        match needed::fewest_in_back_end(&least, &optional, &back_end.active(), oracle, cancel)? {
+        match needed::fewest_in_back_end(&least, &optional, &active(surveys.len() - 1), oracle, cancel)? {
             Some(names) => answer.needed.extend(names),
             None => answer.remarks.push("llc cannot be told to leave out single passes, so the back end's are not in the list".into()),
         }
     }
-    Ok(answer)
+    Ok(())
 }
 
 /// The step of the trace that is the same run of the same pass on the same function as `steps[place]`,

@@ -89,10 +89,11 @@ impl Survey {
             .map(|&(_, step)| step)
     }
 
-    /// The names of the passes that may have changed the code.
-    pub fn active(&self) -> Vec<String> {
+    /// The names of the passes that may have changed the code in the first `count` steps.
+    pub fn active(&self, count: usize) -> Vec<String> {
         self.steps
             .iter()
+            .take(count)
             .filter(|step| step.changed || !step.exact)
             .map(|step| step.pass.name.clone())
             .collect()

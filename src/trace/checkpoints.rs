@@ -1,11 +1,17 @@
 //! Keeps a phase's checkpoints within a bound of memory, and evenly spread.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use crate::toolchain::Checkpoint;
 
 /// For each phase. A checkpoint holds the pages that the compile wrote between it and the next.
-const MEMORY: u64 = 800 << 20;
+const MEMORY: u64 = 760 << 20;
+/// For all traces together; a later one makes do with what is left.
+const ALL_MEMORY: u64 = 2 * MEMORY;
 const MOST: usize = 64;
-const FEWEST: usize = 4;
+const FEWEST: usize = 2;
+
+static HELD: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Default)]
 pub(super) struct Checkpoints {
@@ -13,6 +19,14 @@ pub(super) struct Checkpoints {
     /// What each held when it was last measured.
     bytes: Vec<u64>,
     added: usize,
+    /// Its part of `HELD`.
+    counted: u64,
+}
+
+impl Drop for Checkpoints {
+    fn drop(&mut self) {
+        HELD.fetch_sub(self.counted, Ordering::Relaxed);
+    }
 }
 
 impl Checkpoints {
@@ -31,8 +45,10 @@ impl Checkpoints {
         }
         self.kept.push(new);
         self.bytes.push(self.bytes.last().copied().unwrap_or(0));
+        let others = HELD.fetch_sub(self.counted, Ordering::Relaxed) - self.counted;
+        let room = MEMORY.min(ALL_MEMORY.saturating_sub(others));
         while self.kept.len() > MOST
-            || self.kept.len() > FEWEST && self.bytes.iter().sum::<u64>() > MEMORY
+            || self.kept.len() > FEWEST && self.bytes.iter().sum::<u64>() > room
         {
             let gap = |place: &usize| self.kept[place + 1].elapsed - self.kept[place - 1].elapsed;
             let place = (1..self.kept.len() - 1)
@@ -41,6 +57,8 @@ impl Checkpoints {
             self.kept.remove(place);
             self.bytes.remove(place);
         }
+        self.counted = self.bytes.iter().sum();
+        HELD.fetch_add(self.counted, Ordering::Relaxed);
         self.kept.clone()
     }
 }

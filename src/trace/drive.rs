@@ -267,6 +267,7 @@ impl Driver<'_> {
                 }
             },
         )?;
+        shared.products().checkpoints.push(keeper);
         let placed = finished.failures.extract_if(.., |failure| {
             failure.step.is_some() || failure.stage != Stage::Asm
         });

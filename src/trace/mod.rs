@@ -70,6 +70,8 @@ impl Phase {
 #[derive(Default)]
 struct Products {
     phases: Vec<Phase>,
+    /// Their account of memory stays open for as long as the trace lives.
+    checkpoints: Vec<checkpoints::Checkpoints>,
     linked: Option<Code>,
     /// Or MIR, when the back end was stopped early.
     assembly: Option<Arc<str>>,
