@@ -2,7 +2,7 @@
 # Installs what phiscope needs and this Debian or Ubuntu machine lacks. Safe to run again.
 #
 # usage: scripts/setup.sh           a C linker, Rust, and the newest LLVM, clang and libclc
-#        scripts/setup.sh --tests   also every LLVM that the tests use, GNU parallel and graphviz
+#        scripts/setup.sh --tests   also every LLVM that the tests use, GNU parallel, graphviz and PoCL
 #
 # The other scripts source this file, so that they inherit the PATH that holds cargo and, after
 # --tests, PHISCOPE_TEST_LLVM: the versions that could be installed.
@@ -127,7 +127,7 @@ install_llvm_5() {
 
 install_test_tools() {
     local version found=() lacking=()
-    install_packages parallel graphviz git
+    install_packages parallel graphviz git ocl-icd-libopencl1 pocl-opencl-icd
     install_llvm_5
     if [ -x "$data/llvm/5/bin/llc" ]; then found+=(5); else lacking+=(5); fi
     for version in "${tested_versions[@]}"; do

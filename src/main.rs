@@ -7,7 +7,10 @@ fn main() -> ExitCode {
         .next()
         .is_some_and(|first| first == phiscope::worker::ARGUMENT)
     {
-        phiscope::llvm::worker_main(args.next().as_deref().map(Path::new));
+        match args.next() {
+            Some(library) if library == phiscope::opencl::WORKER => phiscope::opencl::worker_main(),
+            library => phiscope::llvm::worker_main(library.as_deref().map(Path::new)),
+        }
     }
     phiscope::cli::main()
 }

@@ -6,6 +6,7 @@
 
 mod narrow;
 mod needed;
+mod result;
 mod survey;
 mod words;
 
@@ -21,6 +22,7 @@ use crate::trace::Trace;
 use crate::triage::Finding;
 use crate::worker::Cancel;
 pub use needed::fewest_passes;
+pub use result::{Examined, Wrong, bisect_result};
 use survey::{Survey, limited};
 pub use words::number;
 

@@ -31,8 +31,10 @@ pub struct Args {
     file: PathBuf,
     /// Your own test, as for llvm-reduce: it gets a file's name, and exits with 0 if the problem shows.
     /// The file is the IR after the middle end if there is one, else the assembly; --until changes that
-    #[arg(long, value_name = "CMD")]
+    #[arg(long, value_name = "CMD", conflicts_with = "launch")]
     test: Option<String>,
+    #[command(flatten)]
+    launched: super::wrong::Launched,
     #[command(flatten)]
     options: Options,
 }
@@ -50,7 +52,11 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
     } else {
         args.options.clone()
     };
-    let variant = Arc::new(options.variant(&input)?);
+    let subject = args.launched.subject(&args.file, &options)?;
+    let variant = match &subject {
+        Some(subject) => subject.variant.clone(),
+        None => Arc::new(options.variant(&input)?),
+    };
     variant
         .notes
         .iter()
@@ -67,8 +73,24 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
         Progress::Found(_) => {}
     };
 
-    let Triage { trace, finding } = triage(variant.clone(), Recheck::IfSmall, &cancel)?;
+    let mut wrong = None;
+    let Triage { trace, finding } = match subject
+        .map(|subject| args.launched.examine(&subject, &options, &cancel, &tell))
+        .transpose()?
+    {
+        Some(examined) if examined.trace.index().failures.is_empty() => {
+            wrong = examined.wrong;
+            Triage {
+                trace: examined.trace,
+                finding: wrong.as_ref().map(|wrong| wrong.finding.clone()),
+            }
+        }
+        _ => triage(variant.clone(), Recheck::IfSmall, &cancel)?,
+    };
     let found = match (&args.test, &finding, trace.output()) {
+        _ if wrong.is_some() => wrong
+            .as_ref()
+            .map(|wrong| (Outcome::WrongResult, String::new(), wrong.answer.clone())),
         (None, Some(finding), _) => Some((
             finding.failure.outcome,
             finding.failure.to_string(),
@@ -123,6 +145,8 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
     } else {
         print::text(&printable(&if outcome == Outcome::Ok {
             "ok\n".into()
+        } else if let Some(wrong) = &wrong {
+            super::wrong::story(&trace, wrong)
         } else {
             story(&trace, &what, &answer)
         }))?;

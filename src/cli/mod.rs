@@ -10,11 +10,13 @@ mod phis;
 mod place;
 mod print;
 mod reduce;
+mod run;
 mod show;
 mod steps;
 mod toolchains;
 mod triage;
 mod workbench;
+mod wrong;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -43,6 +45,9 @@ struct Cli {
     /// OpenCL C, LLVM IR, bitcode or MIR; folders of them, or what `triage --json` printed
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// A piglit test or an Oclgrind .sim, for the run view
+    #[arg(long, value_name = "L")]
+    launch: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
     /// Print JSON Lines
@@ -65,6 +70,7 @@ enum Command {
     Cfg(cfg::Args),
     Phis(phis::Args),
     Blame(blame::Args),
+    Run(run::Args),
     Toolchains(toolchains::Toolchains),
     Pipeline(toolchains::Pipelines),
 }
@@ -142,8 +148,9 @@ fn run(cli: Cli) -> Result<Status> {
         Some(Command::Cfg(args)) => cfg::run(&args, json),
         Some(Command::Phis(args)) => phis::run(&args, json),
         Some(Command::Blame(args)) => blame::run(&args, json),
+        Some(Command::Run(args)) => run::run(&args, json),
         Some(Command::Toolchains(_)) => toolchains::list(json),
         Some(Command::Pipeline(args)) => toolchains::pipeline(&args),
-        None => workbench::run(&cli.files, &cli.options),
+        None => workbench::run(&cli.files, cli.launch, &cli.options),
     }
 }

@@ -14,7 +14,7 @@ use crate::input::{Input, Kind};
 use crate::oracle::Script;
 use crate::output;
 use crate::printable::printable;
-use crate::reduce::{Goal, Reduced, Status, reduce};
+use crate::reduce::{Goal, Reduced, Status, reduce, reduce_result};
 use crate::triage::{Recheck, triage};
 use crate::variant::Options;
 use crate::worker::Cancelled;
@@ -32,8 +32,10 @@ pub struct Args {
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// Your own test, as for llvm-reduce: it gets a file's name, and exits with 0 if the problem shows
-    #[arg(long, value_name = "CMD")]
+    #[arg(long, value_name = "CMD", conflicts_with = "launch")]
     test: Option<String>,
+    #[command(flatten)]
+    launched: super::wrong::Launched,
     #[command(flatten)]
     options: Options,
 }
@@ -42,7 +44,11 @@ pub fn run(args: &Args, json: bool) -> Result<Exit> {
     let (cancel, started) = (super::interruptible(), Instant::now());
     let input = Arc::new(Input::read(&args.file)?);
     output::check(&args.output, &args.file)?;
-    let variant = Arc::new(args.options.variant(&input)?);
+    let subject = args.launched.subject(&args.file, &args.options)?;
+    let variant = match &subject {
+        Some(subject) => subject.variant.clone(),
+        None => Arc::new(args.options.variant(&input)?),
+    };
     variant
         .notes
         .iter()
@@ -64,7 +70,31 @@ pub fn run(args: &Args, json: bool) -> Result<Exit> {
     };
 
     let mut signature = None;
-    let result = if let Some(command) = &args.test {
+    let result = if let Some(subject) = &subject {
+        args.launched
+            .launch
+            .iter()
+            .chain([&variant.input.path])
+            .try_for_each(|input| output::check(&args.output, input))?;
+        let examined = args
+            .launched
+            .examine(subject, &args.options, &cancel, &|_| {})?;
+        let Some(wrong) = &examined.wrong else {
+            bail!(
+                "{} gives no wrong result ({variant}), so there is nothing to reduce; if its compile fails, leave --launch out",
+                input.name()
+            )
+        };
+        signature = Some(wrong.finding.signature.clone());
+        reduce_result(
+            subject,
+            &examined.trace,
+            wrong,
+            &args.output,
+            &args.launched.plan(&args.options, &cancel),
+            &tell,
+        )
+    } else if let Some(command) = &args.test {
         let ending = match input.kind {
             Kind::Mir => "mir",
             _ if args.output.extension().is_some_and(|ending| ending == "cl") => "cl",

@@ -34,6 +34,8 @@ pub struct Args {
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
     #[command(flatten)]
+    launched: super::wrong::Launched,
+    #[command(flatten)]
     options: Options,
 }
 
@@ -45,6 +47,11 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
             "there is no .cl, .ll, .bc or .mir file in {}",
             args.files[0].display()
         );
+    }
+    if args.launched.launch.is_some() {
+        return args
+            .launched
+            .triage(&files, &args.options, args.output.as_deref(), json, &cancel);
     }
     let expected = files.len() * args.options.choices(Kind::Ir)?.len();
     let bar = if expected > 1 {
@@ -165,7 +172,7 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
 }
 
 /// The same for the same signature, in any sweep.
-fn folder_name(row: &Row) -> String {
+pub(super) fn folder_name(row: &Row) -> String {
     let hash = row
         .signature
         .iter()

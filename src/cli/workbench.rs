@@ -5,10 +5,16 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Status;
+use crate::run::Files;
 use crate::tui::{self, Opening};
 use crate::variant::Options;
 
-pub fn run(files: &[PathBuf], options: &Options) -> Result<Status> {
-    tui::run(Opening::of(files, options)?)?;
+pub fn run(files: &[PathBuf], launch: Option<PathBuf>, options: &Options) -> Result<Status> {
+    // A launch brings its own build options.
+    let options = match files.first().zip(launch.as_deref()) {
+        Some((file, launch)) => Files::read(file, Some(launch))?.options(options),
+        None => options.clone(),
+    };
+    tui::run(Opening::of(files, &options)?, launch)?;
     Ok(Status::Well)
 }

@@ -12,9 +12,11 @@ mod ir;
 mod labels;
 mod libclang;
 pub mod log;
+mod lower;
 mod machine;
 mod pages;
 mod part;
+pub mod program;
 pub mod protocol;
 mod stderr;
 mod syntax;
@@ -94,6 +96,14 @@ fn answer(request: Request) -> Result<(), String> {
         Request::Describe { code, args } => {
             cxx::parse_options(&args)?;
             serve::send(&Event::Summary(compile::describe(&code)?));
+        }
+        Request::Lower {
+            code,
+            args,
+            lowering,
+        } => {
+            cxx::parse_options(&args)?;
+            serve::send(&Event::Program(Box::new(lower::lower(&code, lowering)?)));
         }
         Request::Compile {
             compile,

@@ -154,6 +154,12 @@ pub enum Request {
         code: Code,
         args: Vec<String>,
     },
+    /// The code as the CPU reference runs it.
+    Lower {
+        code: Code,
+        args: Vec<String>,
+        lowering: super::program::Lowering,
+    },
     Compile {
         compile: Compile,
         probe: Probe,
@@ -277,6 +283,7 @@ pub struct Mark {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
     Summary(Summary),
+    Program(Box<super::program::Program>),
     Begin(Begun),
     End {
         mark: Mark,

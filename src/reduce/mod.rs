@@ -5,6 +5,7 @@ mod command;
 mod handoff;
 mod keeper;
 mod module;
+mod result;
 mod schedule;
 mod source;
 mod test;
@@ -24,6 +25,7 @@ use crate::triage::Finding;
 use crate::variant::Variant;
 use crate::worker::Cancel;
 pub use keeper::{Keeper, Status};
+pub use result::reduce_result;
 pub use schedule::shrink;
 pub use test::Test;
 

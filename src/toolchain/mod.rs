@@ -19,6 +19,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use rustc_hash::FxHashMap;
 
 use crate::input::{bitcode, header};
+use crate::llvm::program::{Lowering, Program};
 use crate::llvm::protocol::{Code, Compile, Event, Request, Summary, Tool};
 use crate::target::{Level, Target};
 use crate::worker::{Cancel, Exit, Limits, Server};
@@ -245,6 +246,19 @@ impl Toolchain {
             args: self.reading_args(code),
         }) {
             Ok(Some(Event::Summary(summary))) => Ok(summary),
+            Ok(_) => bail!("{self} did not read {}", code.name),
+            Err(error) => Err(self.unreadable(code, &error.to_string())),
+        }
+    }
+
+    /// `code` in the form that the CPU reference runs.
+    pub fn lower(&self, code: &Code, args: Vec<String>, lowering: Lowering) -> Result<Program> {
+        match self.ask(&Request::Lower {
+            code: code.clone(),
+            args,
+            lowering,
+        }) {
+            Ok(Some(Event::Program(program))) => Ok(*program),
             Ok(_) => bail!("{self} did not read {}", code.name),
             Err(error) => Err(self.unreadable(code, &error.to_string())),
         }

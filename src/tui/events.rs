@@ -64,7 +64,7 @@ fn forward_signals(mut signals: Signals, sender: &Sender<Message>) -> Result<()>
 }
 
 /// Runs the workbench until the user quits or a signal ends it.
-pub fn run(opening: Opening) -> Result<()> {
+pub fn run(opening: Opening, launch: Option<std::path::PathBuf>) -> Result<()> {
     let (sender, messages) = mpsc::channel();
     let signals = Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGCONT])?;
     let (to_loop, report) = (sender.clone(), panic::take_hook());
@@ -82,7 +82,8 @@ pub fn run(opening: Opening) -> Result<()> {
         terminal.send(background::QUESTION)?;
     }
     let wake = move || drop(sender.send(Message::Wake));
-    let workbench = Workbench::new(opening, shade.unwrap_or(Shade::Neutral), wake);
+    let workbench =
+        Workbench::new(opening, shade.unwrap_or(Shade::Neutral), wake).with_launch(launch);
     let signal = Loop {
         terminal,
         workbench,

@@ -65,6 +65,7 @@ keymap! {
         ShowLines         ["S"]                    "Source, IR and assembly",
         ShowRegisters     ["r"]                    "Registers and occupancy",
         ShowChart         ["%"]                    "Size and time by step",
+        ShowRun           ["I"]                    "Run the kernel",
         ShowNotes         ["i"]                    "Notes, errors and failures",
         ShowFailure       ["!"]                    "The failure, looked into",
         ShowBisect        ["g b"]                  "Bisect the failure",
@@ -154,6 +155,15 @@ keymap! {
     }
     "Regs" in ["Regs"] {
         GoPeak            [")"]                    "Where most registers are live",
+    }
+    "Run" in ["Run"] {
+        NextMismatch      [")"]                    "Next wrong value",
+        PreviousMismatch  ["("]                    "Previous wrong value",
+        NextTest          ["."]                    "Next launch",
+        PreviousTest      [","]                    "Previous launch",
+        PickWorkItem      ["@"]                    "Follow a work-item by its id",
+        TogglePath        ["|"]                    "Its values, or its path",
+        OpenLaunch        ["L"]                    "Open a launch file",
     }
     "Preprocessor" in [] {
         ToggleComments    ["C"]                    "Keep or drop comments",

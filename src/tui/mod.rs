@@ -34,10 +34,10 @@ pub use self::theme::Shade;
 pub use self::workbench::Workbench;
 
 /// Runs the workbench on the terminal.
-pub fn run(opening: Opening) -> Result<()> {
+pub fn run(opening: Opening, launch: Option<std::path::PathBuf>) -> Result<()> {
     ensure!(
         io::stdout().is_terminal(),
         "the workbench needs a terminal, and standard output is not one; for a pipe or a file, use `phiscope steps`, `show` or `compile`"
     );
-    events::run(opening)
+    events::run(opening, launch)
 }

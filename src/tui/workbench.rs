@@ -34,6 +34,15 @@ pub struct Workbench {
 }
 
 impl Workbench {
+    /// With a file of launches, it opens on the run view.
+    pub fn with_launch(mut self, launch: Option<std::path::PathBuf>) -> Workbench {
+        if launch.is_some() {
+            self.state.run(Command::ShowRun);
+        }
+        self.state.launch = launch;
+        self
+    }
+
     /// Starts to compile what it opens on. `wake` is called from
     /// other threads whenever [`Workbench::update`] has something to take in.
     pub fn new(

@@ -145,7 +145,7 @@ fn leave(code: i32) -> ! {
 }
 
 /// Raises `SIGALRM` after `time`, and again each second in case the first one's handler hangs.
-fn set_alarm(time: Duration) {
+pub fn set_alarm(time: Duration) {
     let micros = time.as_micros().clamp(1, 1 << 50) as i64;
     let timer = libc::itimerval {
         it_interval: libc::timeval {

@@ -13,6 +13,7 @@ mod harness;
 mod matrix_view;
 mod reduce;
 mod reduce_source;
+mod run;
 mod source;
 mod stock;
 mod terminal;

@@ -204,7 +204,7 @@ fn the_terminal_is_restored_after_a_panic() {
             }
             panic!("a job went wrong");
         });
-        return phiscope::tui::run(vec![variant].into()).unwrap();
+        return phiscope::tui::run(vec![variant].into(), None).unwrap();
     }
     let scratch = Scratch::new();
     let file = scratch.file("fill.cl", KERNEL);

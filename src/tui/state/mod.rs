@@ -95,6 +95,9 @@ pub struct State {
 
     pub trace: Arc<Trace>,
     pub rival: Rival,
+    /// The file of launches, if one was named; and the work-item that is followed.
+    pub launch: Option<PathBuf>,
+    pub work_item: Option<u64>,
     pub store: Store,
     pub functions: Functions,
     pub timeline: Timeline,
@@ -155,6 +158,8 @@ impl State {
             told: variant.notes.len(),
             trace: Arc::new(Trace::start(variant, Watch::ALL)),
             rival: Rival::default(),
+            launch: None,
+            work_item: None,
             store: Store::default(),
             functions: Functions::default(),
             timeline: Timeline::default(),

@@ -18,6 +18,7 @@ mod phis;
 mod reader;
 mod reduce;
 mod resources;
+mod run;
 mod sheet;
 mod source_problems;
 mod versus;
@@ -46,6 +47,7 @@ pub const VIEWS: &[Entry] = &[
     Entry::of::<lines::Lines>("Lines", Command::ShowLines, Frame::Step),
     Entry::of::<resources::Registers>("Regs", Command::ShowRegisters, Frame::Step),
     Entry::of::<chart::Chart>("Chart", Command::ShowChart, Frame::Step),
+    Entry::of::<run::Run>("Run", Command::ShowRun, Frame::Step),
 ];
 
 pub struct Entry {

@@ -28,6 +28,8 @@ use crate::tui::widgets::graph::GraphWindow;
 use crate::tui::widgets::pager::Cursor;
 use crate::tui::widgets::{frame, words};
 
+type Path = rustc_hash::FxHashSet<(crate::listing::BlockId, crate::listing::BlockId)>;
+
 /// From this width on, the code stands beside the graph.
 const WITH_CODE: u16 = 130;
 const IN: usize = 0;
@@ -35,6 +37,8 @@ const OUT: usize = 1;
 
 #[derive(Default)]
 pub struct Cfg {
+    /// The edges that a work-item took, and its last block twice.
+    pub path: Path,
     choices: Choices,
     overlay: Overlay,
     hide_minimap: bool,
@@ -342,6 +346,7 @@ impl View for Cfg {
         }
         let (selected, cursor_line) = self.selected.map(|(node, _, line)| (node, line)).unzip();
         let painter = Painter {
+            path: &self.path,
             request: &request,
             scene: &scene,
             theme: &state.theme,

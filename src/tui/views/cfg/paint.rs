@@ -46,6 +46,7 @@ impl Overlay {
 }
 
 pub struct Painter<'a> {
+    pub path: &'a super::Path,
     pub request: &'a Request,
     pub scene: &'a Scene,
     pub theme: &'a Theme,
@@ -124,7 +125,15 @@ impl Painter<'_> {
     }
 
     fn link(&self, link: &Link) -> Style {
+        let block = |node: usize| self.scene.diagram.nodes[node].block;
         match (link.change, link.kind) {
+            _ if block(link.from)
+                .zip(block(link.to))
+                .is_some_and(|edge| self.path.contains(&edge)) =>
+            {
+                self.theme.good.bold()
+            }
+            _ if !self.path.is_empty() => self.theme.dim,
             (Change::Added, _) => self.theme.good.bold(),
             (Change::Removed, _) => self.theme.error,
             _ if link.back => self.theme.syntax(Syntax::Keyword),
@@ -138,6 +147,10 @@ impl Painter<'_> {
     fn node(&self, index: usize) -> Option<Style> {
         let node = &self.scene.diagram.nodes[index];
         match node.change {
+            _ if self.path.iter().any(|&(from, _)| Some(from) == node.block) => {
+                Some(self.theme.good)
+            }
+            _ if !self.path.is_empty() => Some(self.theme.dim),
             _ if node.damaged => Some(self.theme.error),
             Change::Removed => Some(self.theme.error),
             _ if self.overlay != Overlay::None => self.sign(index).map(|(_, style)| style),

@@ -1,0 +1,301 @@
+//! `phiscope run`.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::{Result, bail};
+use rayon::prelude::*;
+use serde_json::json;
+
+use super::{Status, print};
+use crate::launch::{Launch, Recipe, piglit_text};
+use crate::printable::printable;
+use crate::run::{Builder, Checks, Executor, Files, Plan, Report, Row, Subject, Verdict};
+use crate::trace::Selector;
+use crate::variant::Options;
+use crate::worker::Cancel;
+
+/// Run kernels on the CPU reference and on OpenCL devices, and compare the results
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  phiscope run kernel.cl\n  phiscope run kernel.ll --launch kernel.program_test --step instcombine:2\n  \
+    phiscope run piglit/*.cl --on reference,nvidia --pipeline nvptx --build pipeline,driver"
+)]
+pub struct Args {
+    /// OpenCL C, IR or bitcode, with or without a piglit header; a .program_test; an Oclgrind .sim
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// A piglit test or an Oclgrind .sim with the sizes, arguments and expected outputs
+    #[arg(long, value_name = "L")]
+    launch: Option<PathBuf>,
+    /// reference, compiled (the IR that goes into instruction selection), or part of an OpenCL platform's or device's name [default: both of the first, and every GPU]
+    #[arg(long, value_delimiter = ',', value_name = "EXECUTOR,...")]
+    on: Vec<String>,
+    /// The reference runs the IR after this step: an index, PASS, PASS:N, before:PASS or a stage [default: before any pass]
+    #[arg(long, value_name = "S")]
+    step: Option<Selector>,
+    /// Who compiles for a device [default: the pipeline if the device can load its code]
+    #[arg(long, value_delimiter = ',', value_name = "WHO,...")]
+    build: Vec<Builder>,
+    /// Only the tests with this in their name
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
+    /// Do not look for data races
+    #[arg(long)]
+    ignore_races: bool,
+    /// Write the launches as a piglit test that expects the reference's outputs
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Print the outputs
+    #[arg(long)]
+    dump: bool,
+    #[command(flatten)]
+    recipe: Recipe,
+    #[command(flatten)]
+    options: Options,
+}
+
+/// What one file gave.
+#[derive(Default)]
+struct Told {
+    text: String,
+    notes: Vec<String>,
+    verdicts: Vec<Verdict>,
+}
+
+pub fn run(args: &Args, json: bool) -> Result<Status> {
+    if let Some(output) = &args.save {
+        if args.files.len() > 1 {
+            bail!("--save takes the launches of one file");
+        }
+        args.files
+            .iter()
+            .chain(&args.launch)
+            .try_for_each(|input| crate::output::check(output, input))?;
+    }
+    let cancel = Cancel::new();
+    let plan = Plan {
+        executors: if args.on.is_empty() && args.step.is_some() {
+            vec![Executor::Reference]
+        } else {
+            Executor::choose(&args.on, &cancel)?
+        },
+        step: args.step.clone(),
+        builders: args.build.clone(),
+        recipe: args.recipe.clone(),
+        only: args.only.clone(),
+        checks: Checks {
+            ignore_races: args.ignore_races,
+            timeout: args.options.timeout,
+            cancel,
+        },
+    };
+    // Files are run side by side, and told in their order.
+    let waiting = Mutex::new((0, BTreeMap::new()));
+    let counts: Mutex<BTreeMap<Option<Verdict>, usize>> = Mutex::default();
+    args.files
+        .iter()
+        .enumerate()
+        .par_bridge()
+        .try_for_each(|(place, file)| {
+            let told = match run_file(file, args, &plan, json) {
+                Err(error) if args.files.len() == 1 => return Err(error),
+                told => told,
+            };
+            let (next, waiting) = &mut *waiting.lock().expect("no holder panics");
+            let mut counts = counts.lock().expect("no holder panics");
+            waiting.insert(place, told);
+            while let Some(told) = waiting.remove(next) {
+                match told {
+                    Ok(told) => {
+                        told.notes
+                            .iter()
+                            .filter(|_| args.files.len() == 1)
+                            .for_each(|note| print::say(format_args!("note: {note}")));
+                        print::text(&told.text)?;
+                        told.verdicts
+                            .into_iter()
+                            .for_each(|verdict| *counts.entry(Some(verdict)).or_default() += 1);
+                    }
+                    Err(error) => {
+                        print::say(format_args!(
+                            "error: {}: {error:#}",
+                            args.files[*next].display()
+                        ));
+                        *counts.entry(None).or_default() += 1;
+                    }
+                }
+                *next += 1;
+            }
+            Ok(())
+        })?;
+    let counts = counts.into_inner().expect("no holder panics");
+    if !json && counts.values().sum::<usize>() > 4 {
+        let parts: Vec<String> = counts
+            .iter()
+            .filter_map(|(verdict, count)| Some(format!("{count} {}", (*verdict)?)))
+            .collect();
+        print::text(&format!("\n{}\n", parts.join(", ")))?;
+    }
+    if let Some(count) = counts.get(&None) {
+        bail!("{count} of the {} files could not be run", args.files.len());
+    }
+    if counts
+        .keys()
+        .all(|&verdict| verdict == Some(Verdict::Unsupported))
+    {
+        bail!("nothing was checked: every run is unsupported");
+    }
+    Ok(Status::finding_if(
+        [Verdict::Fail, Verdict::Undefined, Verdict::NotBuilt]
+            .iter()
+            .any(|&verdict| counts.contains_key(&Some(verdict))),
+    ))
+}
+
+fn run_file(file: &Path, args: &Args, plan: &Plan, json: bool) -> Result<Told> {
+    let files = Files::read(file, args.launch.as_deref())?;
+    let variants = files.options(&args.options).variants(&files.input)?;
+    let (mut told, several) = (Told::default(), variants.len() > 1);
+    for variant in variants {
+        let subject = files.subject(variant);
+        let report = subject.run(plan)?;
+        told.notes.extend(subject.variant.notes.iter().cloned());
+        if !json && (several || args.files.len() > 1) {
+            told.text += &printable(&format!(
+                "{}{}\n",
+                file.display(),
+                if several {
+                    format!(" ({})", subject.variant)
+                } else {
+                    String::new()
+                }
+            ));
+        }
+        for row in &report.rows {
+            told.verdicts.push(row.judgement.verdict);
+            told.text += &if json {
+                object(file, &subject, row)
+            } else {
+                printable(&lines(&report, row, args.dump)).into()
+            };
+        }
+        if let Some(output) = &args.save {
+            crate::output::check(output, &subject.variant.input.path)?;
+            let launches: Vec<Launch> = report
+                .baselines
+                .iter()
+                .map(|baseline| baseline.recorded())
+                .collect();
+            let options = subject.build_options();
+            crate::output::write(
+                output,
+                piglit_text(
+                    &subject.variant.input.name(),
+                    &[("build_options", &options)],
+                    &launches,
+                )
+                .as_bytes(),
+            )?;
+        } else if subject.suite.is_none() && !report.baselines.is_empty() {
+            told.notes.push("the launch was made from the kernel's signature; --save FILE writes it, to keep or to edit".into());
+        }
+        let fails = |name: &str| {
+            report
+                .rows
+                .iter()
+                .any(|row| row.on == name && row.judgement.verdict == Verdict::Fail)
+        };
+        if fails("compiled") && !fails("reference") {
+            told.notes
+                .push("LLVM changes the result; `phiscope bisect --launch` names the pass".into());
+        }
+    }
+    Ok(told)
+}
+
+fn detail(row: &Row) -> String {
+    let built = row.built_by.map(|builder| {
+        if builder == Builder::Driver {
+            "the driver compiled the source"
+        } else {
+            "the pipeline built the code"
+        }
+    });
+    [
+        Some(&*row.judgement.detail).filter(|detail| !detail.is_empty()),
+        built,
+    ]
+    .into_iter()
+    .flatten()
+    .collect::<Vec<_>>()
+    .join("; ")
+}
+
+fn object(file: &Path, subject: &Subject, row: &Row) -> String {
+    let (judgement, fault) = (&row.judgement, row.judgement.fault.as_ref());
+    let mismatches = judgement.mismatches.iter().take(8).map(|mismatch| {
+        let show = |bits| mismatch.scalar.show(bits);
+        json!({ "argument": mismatch.argument, "element": mismatch.index, "got": mismatch.got.map(show), "expected": show(mismatch.wanted), "ulp": mismatch.ulps().map(|ulps| ulps as u64) })
+    });
+    let object = json!({
+        "file": file.display().to_string(),
+        "test": row.test,
+        "on": row.on,
+        "verdict": judgement.verdict,
+        "detail": detail(row),
+        "llvm": subject.variant.toolchain.major,
+        "cpu": subject.variant.target.cpu,
+        "built_by": row.built_by,
+        "kind": fault.map(|fault| fault.kind),
+        "work_item": fault.map(|fault| &fault.work_item),
+        "location": fault.and_then(|fault| fault.place.line.as_ref()).map(|(file, line)| json!({ "file": file, "line": line })),
+        "mismatches": mismatches.collect::<Vec<_>>(),
+    });
+    format!("{object}\n")
+}
+
+fn lines(report: &Report, row: &Row, dump: bool) -> String {
+    let judgement = &row.judgement;
+    let mut text = format!(
+        "{:<11} {:<10} {}\n",
+        judgement.verdict.to_string(),
+        row.on,
+        row.test
+    );
+    let more = judgement
+        .mismatches
+        .iter()
+        .skip(1)
+        .take(3)
+        .map(ToString::to_string);
+    for line in Some(detail(row))
+        .filter(|detail| !detail.is_empty())
+        .into_iter()
+        .chain(more)
+    {
+        let _ = writeln!(text, "{:11} {line}", "");
+    }
+    if let Some((baseline, outputs)) = row
+        .baseline
+        .map(|place| &report.baselines[place])
+        .zip(judgement.outputs.as_ref())
+    {
+        let judged = |place: usize| baseline.launch.outputs().any(|(own, _)| own == place);
+        for (place, buffer) in baseline
+            .launch
+            .buffers()
+            .filter(|&(place, buffer)| buffer.dump || dump && judged(place))
+        {
+            for index in buffer.element.places(buffer.size) {
+                let value = outputs[&place]
+                    .get(buffer.element.scalar, index)
+                    .map_or("undefined".into(), |bits| buffer.element.scalar.show(bits));
+                let _ = writeln!(text, "  arg {place}[{index}] = {value}");
+            }
+        }
+    }
+    text
+}

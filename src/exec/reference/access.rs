@@ -1,0 +1,593 @@
+//! A wave's loads, stores and atomics, each checked for bounds, alignment and races.
+
+use super::integer::signed;
+use super::real::evaluate;
+use super::registers::{Mask, lanes};
+use super::space::{Home, Object, Taint};
+use super::wave::{Context, Control, Wave};
+use crate::exec::memory::Store;
+use crate::exec::race::{Cells, Earlier, Touch};
+use crate::exec::{Kind, Stop};
+use crate::float::Format;
+use crate::llvm::program::{Access, Atomic, Real, Reg, Word, ones};
+
+/// More undefined stores than this are not told apart from memory that was never written.
+const MOST_TAINTS: usize = 1 << 16;
+
+/// An object, as one wave reaches it.
+struct Reach<'a> {
+    object: &'a Object,
+    store: &'a Store,
+    cells: Option<&'a Cells>,
+    start: usize,
+    /// Between the lanes' own copies.
+    stride: usize,
+}
+
+impl Control {
+    #[inline]
+    fn reach<'a>(&'a self, cx: &'a Context, address: u64, bytes: u64) -> Option<Reach<'a>> {
+        let object = cx.run.space.before(address).filter(|object| {
+            bytes <= object.size && address - object.address <= object.size - bytes
+        })?;
+        let (store, cells, start, stride) = match object.home {
+            Home::Global(place) => (
+                &cx.run.space.globals[place].store,
+                cx.run.space.globals[place].cells.as_ref(),
+                0,
+                0,
+            ),
+            Home::Local(start) => (&cx.local, cx.local_cells.as_ref(), start, 0),
+            Home::Private(start) => (&self.private, None, start, cx.run.space.private_size),
+        };
+        Some(Reach {
+            object,
+            store,
+            cells,
+            start,
+            stride,
+        })
+    }
+
+    /// Calls `work` with each lane's place in memory, and gives the lanes that have none. That is a
+    /// fault, but for a load in compiled code: LLVM may read more than the kernel did.
+    #[inline(always)]
+    #[allow(
+        clippy::too_many_arguments,
+        reason = "each is a constant or a closure that inlining folds away"
+    )]
+    fn visit(
+        &self,
+        cx: &Context,
+        mut left: Mask,
+        pointers: &[u64; 64],
+        access: Access,
+        touch: Touch,
+        value: impl Fn(usize) -> u64,
+        mut work: impl FnMut(usize, &Reach, usize),
+    ) -> Result<Mask, Stop> {
+        let (bytes, writes) = (
+            access.bytes as usize,
+            matches!(touch, Touch::Write | Touch::Atomic),
+        );
+        let (stamp, aligned, mut strays) = (
+            cx.stamp(self.first),
+            if cx.run.settings.strict {
+                access.aligned.into()
+            } else {
+                0
+            },
+            0,
+        );
+        while left != 0 {
+            let first = left.trailing_zeros() as usize;
+            let address = pointers[first].wrapping_add(access.offset.into());
+            let Some(reach) = self.reach(cx, address, bytes as u64) else {
+                if writes || cx.run.settings.strict {
+                    return Err(self.stray(cx, first, address, bytes as u64, writes));
+                }
+                (strays, left) = (strays | 1 << first, left & (left - 1));
+                continue;
+            };
+            if writes {
+                self.check_writable(cx, first, &reach)?;
+            }
+            let (base, last) = (
+                reach.object.address.wrapping_sub(access.offset.into()),
+                reach.object.size - bytes as u64,
+            );
+            while left != 0 {
+                let lane = left.trailing_zeros() as usize % 64;
+                let offset = pointers[lane].wrapping_sub(base);
+                if offset > last {
+                    break;
+                }
+                if pointers[lane] & aligned != 0 {
+                    let did = format!(
+                        "needs an alignment of {} at offset {offset} of {}",
+                        aligned + 1,
+                        reach.object.name
+                    );
+                    return Err(self.undefined(cx, lane, Kind::Misaligned, did, None));
+                }
+                let at = reach.start + lane * reach.stride + offset as usize;
+                if let Some(cells) = reach.cells
+                    && let Err(earlier) =
+                        cells.touch(at, bytes, touch, stamp.plus(lane), self.pc, || {
+                            reach.store.data.get(at, bytes) == value(lane)
+                        })
+                {
+                    return Err(self.race(cx, lane, reach.object, offset, writes, earlier));
+                }
+                work(lane, &reach, at);
+                left &= left - 1;
+            }
+        }
+        Ok(strays)
+    }
+
+    #[inline]
+    fn check_writable(&self, cx: &Context, lane: usize, reach: &Reach) -> Result<(), Stop> {
+        // A buffer that was taken to be read-only has no cells; the exact run that follows has.
+        let unwatched = cx.run.settings.races && reach.cells.is_none() && reach.stride == 0;
+        if reach.object.constant || unwatched {
+            return Err(self.undefined(
+                cx,
+                lane,
+                Kind::OutOfBounds,
+                format!("writes to {}, which is constant,", reach.object.name),
+                None,
+            ));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn stray(&self, cx: &Context, lane: usize, address: u64, bytes: u64, writes: bool) -> Stop {
+        let verb = if writes { "writes" } else { "reads" };
+        let did = match cx.run.space.nearest(address) {
+            Some(object) => format!(
+                "{verb} {bytes} bytes at offset {} of {}, which has {},",
+                address.wrapping_sub(object.address) as i64,
+                object.name,
+                object.size
+            ),
+            None => format!("{verb} through a null pointer"),
+        };
+        self.undefined(cx, lane, Kind::OutOfBounds, did, None)
+    }
+
+    #[cold]
+    fn race(
+        &self,
+        cx: &Context,
+        lane: usize,
+        object: &Object,
+        offset: u64,
+        writes: bool,
+        earlier: Earlier,
+    ) -> Stop {
+        let grid = &cx.run.grid;
+        let who = earlier
+            .by
+            .map_or("another work-item".into(), |(group, item)| {
+                format!("work-item {}", grid.show(grid.global_id(group, item)))
+            });
+        let related = earlier.mark.map(|pc| {
+            (
+                format!(
+                    "with no barrier between, {who} {} it",
+                    if earlier.wrote { "wrote" } else { "read" }
+                ),
+                pc,
+            )
+        });
+        self.undefined(
+            cx,
+            lane,
+            Kind::DataRace,
+            format!(
+                "{} offset {offset} of {}",
+                if writes { "writes" } else { "reads" },
+                object.name
+            ),
+            related,
+        )
+    }
+
+    /// Keeps the story of an undefined value that goes into a buffer.
+    #[cold]
+    fn taint(
+        &self,
+        cx: &Context,
+        lane: usize,
+        object: &Object,
+        at: usize,
+        bytes: usize,
+        origin: Option<u32>,
+    ) {
+        let mut taints = cx.run.space.taints.lock().expect("no holder panics");
+        if let Home::Global(global) = object.home
+            && taints.len() < MOST_TAINTS
+        {
+            let did = format!(
+                "stores an undefined value at offset {at} of {}",
+                object.name
+            );
+            let fault = self.fault(
+                cx,
+                lane,
+                Kind::UndefinedValue,
+                did,
+                origin.and_then(|origin| cx.run.explain(origin)),
+            );
+            taints.insert(
+                (global, at),
+                Taint {
+                    fault,
+                    bytes,
+                    copied: origin.is_none(),
+                },
+            );
+        }
+    }
+}
+
+impl Wave {
+    pub fn load(
+        &mut self,
+        cx: &Context,
+        to: Reg,
+        access: Access,
+        watchful: bool,
+    ) -> Result<(), Stop> {
+        let (mask, bytes, pc) = (self.control.mask, access.bytes as usize, self.control.pc);
+        let mut lost = mask & self.registers.tainted[access.at as usize];
+        if cx.run.settings.strict {
+            self.require_defined(cx, access.at, "reads through")?;
+        }
+        let (before, after) = self.registers.values.split_at_mut(to as usize);
+        let (pointers, values) = (&before[access.at as usize], &mut after[0]);
+        let (mut undefined, mut tainted) = ([0; 64], 0);
+        let mut read = |lane: usize, reach: &Reach, at| {
+            values[lane] = reach.store.data.get(at, bytes);
+            let bits = reach.store.undefined(at, bytes);
+            if bits != 0 {
+                (undefined[lane], tainted) = (bits, tainted | 1 << lane);
+            }
+        };
+        lost |= match watchful {
+            true => self.control.visit(
+                cx,
+                mask & !lost,
+                pointers,
+                access,
+                Touch::Watch,
+                |_| 0,
+                &mut read,
+            )?,
+            false => {
+                self.control
+                    .visit(cx, mask & !lost, pointers, access, Touch::Read, |_| 0, read)?
+            }
+        };
+        self.registers.tainted[to as usize] &= !mask;
+        lanes(tainted).for_each(|lane| self.registers.mark(to, lane, undefined[lane], pc));
+        lanes(lost).for_each(|lane| self.load_in_part(cx, lane, to, access));
+        Ok(())
+    }
+
+    /// Of a load that runs over an object's end, the bytes within it still count.
+    #[cold]
+    fn load_in_part(&mut self, cx: &Context, lane: usize, to: Reg, access: Access) {
+        let (mut value, mut undefined) = (0, 0);
+        for place in 0..u64::from(access.bytes) {
+            let address = self
+                .registers
+                .get(access.at, lane)
+                .wrapping_add(u64::from(access.offset) + place);
+            let reach = self
+                .control
+                .reach(cx, address, 1)
+                .filter(|_| self.registers.undefined(access.at, lane) == 0);
+            let (byte, bits) = reach.map_or((0, 255), |reach| {
+                let at =
+                    reach.start + lane * reach.stride + (address - reach.object.address) as usize;
+                (reach.store.data.get(at, 1), reach.store.undefined(at, 1))
+            });
+            (value, undefined) = (value | byte << (place * 8), undefined | bits << (place * 8));
+        }
+        self.registers.fill(1 << lane, to, |_| value);
+        self.registers.mark(to, lane, undefined, self.control.pc);
+    }
+
+    pub fn store(
+        &mut self,
+        cx: &Context,
+        from: Reg,
+        access: Access,
+        padding: bool,
+    ) -> Result<(), Stop> {
+        self.require_defined(cx, access.at, "writes through")?;
+        let Self { registers, control } = self;
+        let (pointers, values, bytes) = (
+            &registers.values[access.at as usize],
+            &registers.values[from as usize],
+            access.bytes as usize,
+        );
+        let tainted = registers.tainted[from as usize];
+        control
+            .visit(
+                cx,
+                control.mask,
+                pointers,
+                access,
+                Touch::Write,
+                |lane| values[lane],
+                |lane, reach, at| {
+                    if (tainted >> lane) & 1 == 0 {
+                        return reach.store.write(at, bytes, values[lane], 0);
+                    }
+                    reach
+                        .store
+                        .write(at, bytes, values[lane], registers.undefined(from, lane));
+                    if !padding && matches!(reach.object.home, Home::Global(_)) {
+                        control.taint(
+                            cx,
+                            lane,
+                            reach.object,
+                            at,
+                            bytes,
+                            Some(registers.origin(from, lane)),
+                        );
+                    }
+                },
+            )
+            .map(drop)
+    }
+
+    pub fn atomic(
+        &mut self,
+        cx: &Context,
+        op: Atomic,
+        to: Reg,
+        access: Access,
+        [value, expected]: [Reg; 2],
+    ) -> Result<(), Stop> {
+        self.require_defined(cx, access.at, "writes through")?;
+        let Self { registers, control } = self;
+        let (pointers, bytes, bits) = (
+            registers.values[access.at as usize],
+            access.bytes as usize,
+            u32::from(access.bytes) * 8,
+        );
+        let is_global = |lane: usize| {
+            cx.run
+                .space
+                .before(pointers[lane])
+                .is_some_and(|object| matches!(object.home, Home::Global(_)))
+        };
+        let _alone = lanes(control.mask)
+            .any(is_global)
+            .then(|| cx.run.space.atomics.lock());
+        registers.tainted[to as usize] &= !control.mask;
+        let mut work = |lane, reach: &Reach, at| {
+            let (old, was_undefined) = (
+                reach.store.data.get(at, bytes),
+                reach.store.undefined(at, bytes),
+            );
+            let new = combine(
+                op,
+                bits,
+                old,
+                registers.get(value, lane),
+                registers.get(expected, lane),
+            );
+            let given = [value, expected]
+                .into_iter()
+                .find(|&reg| registers.undefined(reg, lane) != 0);
+            let spoilt = given.is_some() || was_undefined != 0 && op != Atomic::Exchange;
+            reach
+                .store
+                .write(at, bytes, new, if spoilt { ones(bits) } else { 0 });
+            if spoilt {
+                control.taint(
+                    cx,
+                    lane,
+                    reach.object,
+                    at,
+                    bytes,
+                    Some(given.map_or(control.pc, |reg| registers.origin(reg, lane))),
+                );
+            }
+            registers.values[to as usize][lane] = old;
+            registers.mark(to, lane, was_undefined, control.pc);
+        };
+        let turns: Vec<Mask> = if cx.run.settings.backwards() {
+            (0..64).rev().map(|lane| control.mask & 1 << lane).collect()
+        } else {
+            vec![control.mask]
+        };
+        turns.into_iter().try_for_each(|mask| {
+            control
+                .visit(cx, mask, &pointers, access, Touch::Atomic, |_| 0, &mut work)
+                .map(drop)
+        })
+    }
+
+    /// `memmove`, or with no source `memset`.
+    pub fn block(
+        &mut self,
+        cx: &Context,
+        to: Reg,
+        from: Result<Reg, Reg>,
+        length: Reg,
+    ) -> Result<(), Stop> {
+        self.require_defined(cx, length, "takes a length from")?;
+        let Self { registers, control } = &*self;
+        let mut pieces = Vec::new();
+        for lane in lanes(control.mask).filter(|&lane| registers.get(length, lane) > 0) {
+            let size = registers.get(length, lane);
+            let open = |pointer: Reg, writes: bool| {
+                let address = registers.get(pointer, lane);
+                let reach = control
+                    .reach(cx, address, size)
+                    .filter(|_| registers.undefined(pointer, lane) == 0)
+                    .ok_or_else(|| control.stray(cx, lane, address, size, writes))?;
+                let offset = address - reach.object.address;
+                let at = reach.start + lane * reach.stride + offset as usize;
+                Ok((reach, at, offset))
+            };
+            let touch = |(reach, start, offset): &(Reach, usize, u64),
+                         place: usize,
+                         bytes: usize,
+                         written: Option<u64>| {
+                let (kind, unchanged) = (
+                    if written.is_some() {
+                        Touch::Write
+                    } else {
+                        Touch::Read
+                    },
+                    || Some(reach.store.data.get(start + place, bytes)) == written,
+                );
+                let found = reach.cells.map_or(Ok(()), |cells| {
+                    cells.touch(
+                        start + place,
+                        bytes,
+                        kind,
+                        cx.stamp(control.first).plus(lane),
+                        control.pc,
+                        unchanged,
+                    )
+                });
+                found.map_err(|earlier| {
+                    control.race(
+                        cx,
+                        lane,
+                        reach.object,
+                        offset + place as u64,
+                        written.is_some(),
+                        earlier,
+                    )
+                })
+            };
+            let (target, source) = (
+                open(to, true)?,
+                from.ok().map(|from| open(from, false)).transpose()?,
+            );
+            control.check_writable(cx, lane, &target.0)?;
+            let places = || {
+                (0..size as usize)
+                    .step_by(4)
+                    .map(|place| (place, (size as usize - place).min(4)))
+            };
+            pieces.clear();
+            for (place, bytes) in places() {
+                pieces.push(match (&source, from) {
+                    (Some(source), _) => {
+                        touch(source, place, bytes, None)?;
+                        (
+                            source.0.store.data.get(source.1 + place, bytes),
+                            source.0.store.undefined(source.1 + place, bytes),
+                        )
+                    }
+                    (None, Ok(byte) | Err(byte)) => {
+                        [registers.get(byte, lane), registers.undefined(byte, lane)]
+                            .map(|byte| ((byte & 255) * 0x0101_0101) & ones(bytes as u32 * 8))
+                            .into()
+                    }
+                });
+            }
+            for ((place, bytes), &(value, undefined)) in places().zip(&pieces) {
+                touch(&target, place, bytes, Some(value))?;
+                target
+                    .0
+                    .store
+                    .write(target.1 + place, bytes, value, undefined);
+                if undefined != 0 && matches!(target.0.object.home, Home::Global(_)) {
+                    control.taint(cx, lane, target.0.object, target.1 + place, bytes, None);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn allocate(&self, cx: &Context, address: u64) {
+        if let Some(reach) = self.control.reach(cx, address, 0) {
+            lanes(self.control.mask).for_each(|lane| {
+                reach.store.forget(
+                    reach.start + lane * reach.stride,
+                    reach.object.size as usize,
+                )
+            });
+        }
+    }
+
+    /// Makes a register poison where `test` holds.
+    pub fn poison(&mut self, word: Word, test: Reg) {
+        let (registers, mask) = (&mut self.registers, self.control.mask);
+        registers.spoil(
+            registers.truths(mask, test) & !registers.tainted[test as usize],
+            word,
+            self.control.pc,
+        );
+    }
+}
+
+/// What an atomic leaves in memory.
+pub fn combine(op: Atomic, bits: u32, old: u64, value: u64, expected: u64) -> u64 {
+    let real = |op| {
+        evaluate(
+            op,
+            match bits {
+                16 => Format::Half,
+                32 => Format::Single,
+                _ => Format::Double,
+            },
+            old,
+            value,
+            0,
+        )
+    };
+    ones(bits)
+        & match op {
+            Atomic::Exchange => value,
+            Atomic::Add => old.wrapping_add(value),
+            Atomic::Sub => old.wrapping_sub(value),
+            Atomic::And => old & value,
+            Atomic::Nand => !(old & value),
+            Atomic::Or => old | value,
+            Atomic::Xor => old ^ value,
+            Atomic::Max => signed(old, bits).max(signed(value, bits)) as u64,
+            Atomic::Min => signed(old, bits).min(signed(value, bits)) as u64,
+            Atomic::UMax => old.max(value),
+            Atomic::UMin => old.min(value),
+            Atomic::FAdd => real(Real::Add),
+            Atomic::FSub => real(Real::Sub),
+            Atomic::FMax => real(Real::Max),
+            Atomic::FMin => real(Real::Min),
+            Atomic::Increment => {
+                if old >= value {
+                    0
+                } else {
+                    old + 1
+                }
+            }
+            Atomic::Decrement => {
+                if old == 0 || old > value {
+                    value
+                } else {
+                    old - 1
+                }
+            }
+            Atomic::SubIfEnough => old.checked_sub(value).unwrap_or(old),
+            Atomic::SubSaturating => old.saturating_sub(value),
+            Atomic::CompareExchange => {
+                if old == expected {
+                    value
+                } else {
+                    old
+                }
+            }
+        }
+}
