@@ -71,7 +71,7 @@ pub struct Compile {
 pub struct Watch {
     /// Tell which steps change the code.
     pub marks: bool,
-    /// Leave checkpoints, so that any step's text is quick to get.
+    /// Leave checkpoints, so that any step's text is quick to get; many if there are marks, else a few.
     pub checkpoints: bool,
 }
 

@@ -63,6 +63,11 @@ impl Task {
         matches!(self, Self::Follow { watch, .. } if *watch != Watch::STEPS)
     }
 
+    /// Marks are for someone who will look at many steps; without them, only a few are asked for.
+    pub fn is_browsed(&self) -> bool {
+        matches!(self, Self::Follow { watch, .. } if watch.marks)
+    }
+
     pub fn wants_checkpoints(&self) -> bool {
         matches!(self, Self::Follow { watch, .. } if watch.checkpoints)
     }

@@ -289,9 +289,12 @@ impl Tracer {
         }
         // Processor time, so that a busy machine does not get more of them.
         let elapsed = serve::processor_time();
-        let interval = (elapsed / 4)
-            .clamp(Duration::from_millis(50), Duration::from_millis(280))
-            .max(elapsed / 48);
+        let interval = match self.task.is_browsed() {
+            true => (elapsed / 4)
+                .clamp(Duration::from_millis(50), Duration::from_millis(280))
+                .max(elapsed / 48),
+            false => (elapsed / 6).max(Duration::from_millis(150)),
+        };
         if self
             .last_checkpoint
             .is_some_and(|last| elapsed < last + interval)
