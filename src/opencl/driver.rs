@@ -34,7 +34,7 @@ pub fn worker_main() -> ! {
             Ok((context, program)) => {
                 serve::send(&Answer::Done(Vec::new()));
                 for mut dispatch in dispatches {
-                    serve::set_alarm(patience);
+                    serve::swap_alarm(patience);
                     serve::send(&match launch(&context, &program, &mut dispatch) {
                         Ok(buffers) => Answer::Done(buffers),
                         Err(

@@ -105,9 +105,12 @@ pub fn receive<T: DeserializeOwned>() -> Option<T> {
 pub fn flush() {
     LINE.with(|line| {
         if let Ok(Some(line)) = line.try_borrow_mut().as_deref_mut() {
+            // phiscope may be suspended, and the wait for it is no hang of LLVM's.
+            let left = swap_alarm(Duration::ZERO);
             if line.stream.write_all(&line.unsent).is_err() {
                 leave(1);
             }
+            swap_alarm(left.max(Duration::from_micros(1)));
             line.unsent.clear();
         }
     });
@@ -144,21 +147,24 @@ fn leave(code: i32) -> ! {
     unsafe { libc::_exit(code) }
 }
 
-/// Raises `SIGALRM` after `time`, and again each second in case the first one's handler hangs.
-pub fn set_alarm(time: Duration) {
-    let micros = time.as_micros().clamp(1, 1 << 50) as i64;
-    let timer = libc::itimerval {
-        it_interval: libc::timeval {
-            tv_sec: 1,
-            tv_usec: 0,
-        },
-        it_value: libc::timeval {
-            tv_sec: micros / 1_000_000,
-            tv_usec: micros % 1_000_000,
-        },
+/// Raises `SIGALRM` after `time`, or never for zero, and again each second in case the first one's
+/// handler hangs. Gives the time that was left.
+pub fn swap_alarm(time: Duration) -> Duration {
+    let value = |time: Duration| libc::timeval {
+        tv_sec: time.as_secs().min(1 << 30) as i64,
+        tv_usec: time.subsec_micros().into(),
     };
-    // SAFETY: the pointers are valid or null, as `setitimer` allows.
-    unsafe { libc::setitimer(libc::ITIMER_REAL, &timer, std::ptr::null_mut()) };
+    let new = libc::itimerval {
+        it_interval: value(Duration::from_secs(1)),
+        it_value: value(time),
+    };
+    let mut old = new;
+    // SAFETY: both pointers are valid.
+    unsafe { libc::setitimer(libc::ITIMER_REAL, &new, &mut old) };
+    Duration::new(
+        old.it_value.tv_sec as u64,
+        old.it_value.tv_usec as u32 * 1000,
+    )
 }
 
 /// Forks a child that leads a process group of its own, and gives its id to the parent.
@@ -261,7 +267,7 @@ fn begin_job<T: DeserializeOwned>(
     if let Some(bytes) = limits.memory {
         let _ = setrlimit(Resource::RLIMIT_DATA, bytes, bytes);
     }
-    set_alarm(limits.time);
+    swap_alarm(limits.time.max(Duration::from_millis(1)));
     LINE.set(Some(Line {
         stream,
         status,

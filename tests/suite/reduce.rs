@@ -100,7 +100,7 @@ fn every_kind_of_failure_is_reduced() {
     for (name, version) in [
         ("annotate-cf-constant-latch", 14),
         ("fix-irreducible-broken-phi", 19),
-        ("fix-irreducible-switch", 22),
+        ("alloca-wrong-addrspace", 15),
         ("gisel-legalize-reduce-fmax", 16),
         ("instcombine-hang-freeze-invoke", 22),
         ("phi-cycle-loop-condition", 5),

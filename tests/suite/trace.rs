@@ -281,10 +281,10 @@ fn the_steps_and_the_input_of_the_last_outlive_any_death() {
         !0 = distinct !{!0, !1}\n!1 = !{!\"llvm.loop.unroll.count\", i32 5000000}\n");
     for (file, options, outcome, pass) in [
         (
-            "tests/cases/fix-irreducible-switch/input.ll",
-            "--passes sroa,fix-irreducible",
+            "tests/cases/wbinvl1-branch-relaxation/input.cl",
+            "--pipeline clang --cpu gfx1030",
             Outcome::Crash,
-            "fix-irreducible",
+            "branch-relaxation",
         ),
         (
             "tests/cases/instcombine-hang-freeze-invoke/input.ll",
@@ -316,7 +316,7 @@ fn the_steps_and_the_input_of_the_last_outlive_any_death() {
                 &Cancel::new(),
             )
             .unwrap();
-        assert!(input.contains("define "));
+        assert!(input.contains("define ") || input.contains("# Machine code for function k"));
     }
 }
 

@@ -66,3 +66,36 @@ fn spinning_workers_and_checkpoints_die_with_phiscope() {
         }
     }
 }
+
+#[test]
+fn a_suspended_phiscope_is_no_hang() {
+    let scratch = Scratch::new();
+    let functions: String = (0..100)
+        .map(|number| format!("define void @f{number}() {{\n  ret void\n}}\n"))
+        .collect();
+    let mark = format!("suspended-{}", std::process::id());
+    let mut child = Command::new(BINARY)
+        .args([
+            "steps",
+            &scratch.file("many.ll", functions),
+            "--cpu",
+            "gfx900",
+            "--timeout",
+            "8",
+        ])
+        .env("PHISCOPE_TEST_MARK", &mark)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let process = Pid::from_raw(child.id() as i32);
+    let compiling =
+        || marked(&mark).len() > 2 && marked(&mark).iter().filter(|&&ticks| ticks > 3).count() > 1;
+    wait_until("a worker compiles", || {
+        compiling() || marked(&mark).is_empty()
+    });
+    kill(process, Signal::SIGSTOP).unwrap();
+    std::thread::sleep(Duration::from_secs(9));
+    kill(process, Signal::SIGCONT).unwrap();
+    assert!(child.wait().unwrap().success());
+}

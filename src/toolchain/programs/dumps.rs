@@ -72,8 +72,12 @@ impl Replay<'_> {
             .collect();
         names.sort_unstable();
         names.dedup();
-        // An old LLVM stops at a name that it has not registered.
-        let mut args: Vec<String> = match names.is_empty() || self.toolchain.major < 13 {
+        // An old LLVM stops at a name that it has not registered; before 19, `opt` does not know a target's own.
+        let of_target = |name: &&str| name.starts_with("amdgpu-") || name.starts_with("nvvm-");
+        let unknown = self.toolchain.major < 19
+            && !self.toolchain.is_legacy(&self.compile.tool)
+            && names.iter().any(of_target);
+        let mut args: Vec<String> = match names.is_empty() || unknown || self.toolchain.major < 13 {
             true => vec!["-print-before-all".into(), "-print-after-all".into()],
             false => ["before", "after"]
                 .map(|side| format!("-print-{side}={}", names.join(",")))

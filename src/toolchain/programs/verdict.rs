@@ -6,7 +6,7 @@ use crate::analysis::damage;
 use crate::analysis::flow::Flow;
 use crate::listing::{Language, Listing};
 use crate::llvm::protocol::{Code, Moment, Take};
-use crate::toolchain::{Replay, VERIFIER_DIED};
+use crate::toolchain::Replay;
 
 impl Replay<'_> {
     fn dump(&self, what: &Take, moment: Moment) -> Result<Option<String>> {
@@ -42,12 +42,6 @@ impl Replay<'_> {
                 .filter(|error| !error.contains("invalid linkage for function declaration"))
                 .map(|error| report_in(&error)));
         }
-        if module.is_none()
-            && self.toolchain.major >= 13
-            && !self.toolchain.is_legacy(&self.compile.tool)
-        {
-            return Ok(Some(VERIFIER_DIED.to_owned()).filter(|_| moment.step > 0));
-        }
         // An old LLVM prints no whole module here, so its verifier cannot be asked.
         let Some(text) = function
             .map(|name| self.dump(&Take::Function(name.into()), moment))
@@ -56,7 +50,10 @@ impl Replay<'_> {
         else {
             return Ok(None);
         };
-        let listing = Listing::parse_as(text, Language::Ir);
+        let listing = Listing::parse(text);
+        if listing.language != Language::Ir {
+            return Ok(None);
+        }
         let found = listing
             .function_ids()
             .flat_map(|function| damage::find(&listing, &Flow::of(&listing, function)))
