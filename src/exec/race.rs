@@ -17,11 +17,16 @@ pub enum Touch {
     Write = 8,
 }
 
-// A cell, from its lowest bit: recent kinds, all kinds, item, barrier count, group.
+// A cell, from its lowest bit: recent kinds, all kinds, item, barrier count, two flags, group.
 const ITEM: u64 = 0x7ff << 8;
-const EPOCH: u64 = 0x1f_ffff << 19;
+const EPOCH: u64 = 0x7_ffff << 19;
+/// Another item has watched since the last barrier; another group has ever watched. Watching
+/// conflicts only with a write, so it must not make the cell's other accesses those of "several".
+const ITEM_WATCHED: u64 = 1 << 38;
+const GROUP_WATCHED: u64 = 1 << 39;
+const WATCH: u64 = Touch::Watch as u64;
 const GROUP: u64 = 0xff_ffff << 40;
-const WHO: u64 = !0xff;
+const WHO: u64 = ITEM | EPOCH | GROUP;
 
 /// A field of all ones stands for "several".
 pub const MOST_GROUPS: u64 = (GROUP >> 40) - 1;
@@ -101,14 +106,24 @@ impl Cells {
             let (seen, new) = if old == 0 || self.reused && differs & GROUP != 0 {
                 (0, stamp.0)
             } else if differs & GROUP != 0 {
-                ((old >> 4) & 15, old | GROUP)
+                match (old >> 4) & 15 {
+                    seen if kind == WATCH => (seen, old | GROUP_WATCHED),
+                    WATCH => (WATCH, stamp.0 | old & 0xf0 | GROUP_WATCHED),
+                    seen => (seen, old | GROUP),
+                }
             } else if differs & EPOCH != 0 {
-                (0, stamp.0 | old & 0xf0)
+                (0, stamp.0 | old & (0xf0 | GROUP_WATCHED))
             } else if differs != 0 {
-                (old & 15, old | ITEM)
+                match old & 15 {
+                    seen if kind == WATCH => (seen, old | ITEM_WATCHED),
+                    WATCH => (WATCH, stamp.0 | old & !WHO | ITEM_WATCHED),
+                    seen => (seen, old | ITEM),
+                }
             } else {
                 (0, old)
             };
+            let watched = new & (ITEM_WATCHED | GROUP_WATCHED) != 0;
+            let seen = seen | if watched { WATCH } else { 0 };
             if seen & conflicting != 0 && !(touch == Touch::Write && seen == kind && unchanged()) {
                 return Err(self.earlier(place, old, seen));
             }
@@ -138,7 +153,8 @@ impl Cells {
 
     #[cold]
     fn earlier(&self, place: usize, old: u64, seen: u64) -> Earlier {
-        let by = (old & GROUP != GROUP && old & ITEM != ITEM)
+        let unnamed_watcher = seen == WATCH && old & (ITEM_WATCHED | GROUP_WATCHED) != 0;
+        let by = (old & GROUP != GROUP && old & ITEM != ITEM && !unnamed_watcher)
             .then(|| ((old >> 40) - 1, (old & ITEM) >> 8));
         Earlier {
             by,
@@ -153,9 +169,10 @@ mod tests {
     use super::*;
 
     proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), cases: 20_000, failure_persistence: None, ..Default::default() })]
         /// Against every pair of accesses. Groups run one after another, and time moves on in each.
         #[test]
-        fn a_race_is_found_exactly_when_a_pair_races(mut accesses in proptest::collection::vec((0..2u64, 0..3u64, 0..3u64, 0..4usize), 1..6)) {
+        fn a_race_is_found_exactly_when_a_pair_races(mut accesses in proptest::collection::vec((0..2u64, 0..3u64, 0..3u64, 0..4usize), 1..7)) {
             accesses.sort_by_key(|&(group, barriers, ..)| (group, barriers));
             let kinds = [Touch::Read, Touch::Watch, Touch::Atomic, Touch::Write];
             let cells = Cells::new(4, 4, false, false, false);

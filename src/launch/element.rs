@@ -188,6 +188,7 @@ mod tests {
     use super::Scalar;
 
     proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
         #[test]
         fn what_is_shown_reads_back(bits: u64) {
             for scalar in [Scalar::Char, Scalar::Ushort, Scalar::Long, Scalar::Ulong, Scalar::Half, Scalar::Float, Scalar::Double] {
