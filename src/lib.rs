@@ -5,6 +5,7 @@ pub mod bisect;
 pub mod blame;
 pub mod cli;
 pub mod diff;
+pub mod doctor;
 pub mod exec;
 pub mod failure;
 pub mod float;

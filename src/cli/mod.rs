@@ -5,6 +5,7 @@ mod blame;
 mod cfg;
 mod compile;
 mod diff;
+mod doctor;
 mod function;
 mod phis;
 mod place;
@@ -71,6 +72,7 @@ enum Command {
     Phis(phis::Args),
     Blame(blame::Args),
     Run(run::Args),
+    Doctor(doctor::Args),
     Toolchains(toolchains::Toolchains),
     Pipeline(toolchains::Pipelines),
 }
@@ -149,6 +151,7 @@ fn run(cli: Cli) -> Result<Status> {
         Some(Command::Phis(args)) => phis::run(&args, json),
         Some(Command::Blame(args)) => blame::run(&args, json),
         Some(Command::Run(args)) => run::run(&args, json),
+        Some(Command::Doctor(args)) => doctor::run(&args, json),
         Some(Command::Toolchains(_)) => toolchains::list(json),
         Some(Command::Pipeline(args)) => toolchains::pipeline(&args),
         None => workbench::run(&cli.files, cli.launch, &cli.options),

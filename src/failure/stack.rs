@@ -52,7 +52,8 @@ pub fn demangle(name: &str) -> String {
         .unwrap_or_else(|| name.to_owned())
 }
 
-fn frame(line: &str) -> Option<Frame> {
+/// The frame that a printed line tells of.
+pub fn frame(line: &str) -> Option<Frame> {
     let parts = FORMS.iter().find_map(|form| form.captures(line))?;
     Some(Frame {
         function: parts.name("function").map(|name| demangle(name.as_str())),

@@ -23,7 +23,8 @@ pub(super) fn be_brief() {
     BRIEF.store(true, Ordering::Relaxed);
 }
 
-pub(super) fn install() {
+/// Has a crash or the time limit print the stack.
+pub(crate) fn catch_signals() {
     let handler_stack = Vec::leak(vec![0_u8; 256 << 10]);
     let place = libc::stack_t {
         ss_sp: handler_stack.as_mut_ptr().cast(),
@@ -48,6 +49,10 @@ pub(super) fn install() {
             let _ = sigaction(signal, &action);
         }
     }
+}
+
+pub(super) fn install() {
+    catch_signals();
     c!(LLVMInstallFatalErrorHandler(Some(on_fatal)));
     std::panic::set_hook(Box::new(|panic| {
         stderr::release();

@@ -4,7 +4,7 @@
 
 mod api;
 mod compile;
-mod crash;
+pub(crate) mod crash;
 mod cxx;
 pub mod edit;
 mod fingerprint;

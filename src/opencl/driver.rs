@@ -4,7 +4,7 @@ use std::ptr::{null, null_mut};
 
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
-use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU};
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
 use opencl3::error_codes::{CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE, ClError};
 use opencl3::kernel::{Kernel, set_kernel_arg};
 use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, ClMem};
@@ -24,6 +24,7 @@ pub fn worker_main() -> ! {
                 .map(|(_, device)| device)
                 .collect::<Vec<_>>(),
         ),
+        Request::Probe(task) => super::inspect::carry_out(task),
         Request::Run {
             device,
             code,
@@ -49,19 +50,23 @@ pub fn worker_main() -> ! {
     serve::exit(0)
 }
 
-fn all() -> Vec<(opencl3::device::Device, Device)> {
+pub(super) fn all() -> Vec<(opencl3::device::Device, Device)> {
     let mut found = Vec::new();
     for platform in opencl3::platform::get_platforms().unwrap_or_default() {
         for id in platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default() {
             let device = opencl3::device::Device::new(id);
+            let kind = device.dev_type().unwrap_or_default();
             let described = Device {
                 place: found.len(),
                 platform: platform.name().unwrap_or_default(),
                 name: device.name().unwrap_or_default(),
                 vendor: device.vendor().unwrap_or_default(),
-                is_gpu: device
-                    .dev_type()
-                    .is_ok_and(|kind| kind & CL_DEVICE_TYPE_GPU != 0),
+                is_gpu: kind & CL_DEVICE_TYPE_GPU != 0,
+                is_cpu: kind & CL_DEVICE_TYPE_CPU != 0,
+                vendor_id: device.vendor_id().unwrap_or_default(),
+                version: device.version().unwrap_or_default(),
+                is_available: device.available().unwrap_or(true),
+                has_compiler: device.compiler_available().unwrap_or(true),
                 extensions: device.extensions().unwrap_or_default(),
                 largest_group: device.max_work_group_size().unwrap_or(1) as u64,
             };
@@ -71,7 +76,7 @@ fn all() -> Vec<(opencl3::device::Device, Device)> {
     found
 }
 
-fn build(place: usize, code: &Code) -> Result<(Context, Program), Answer> {
+pub(super) fn build(place: usize, code: &Code) -> Result<(Context, Program), Answer> {
     let (device, _) = all()
         .into_iter()
         .nth(place)
@@ -96,7 +101,7 @@ fn build(place: usize, code: &Code) -> Result<(Context, Program), Answer> {
     }
 }
 
-fn launch(
+pub(super) fn launch(
     context: &Context,
     program: &Program,
     dispatch: &mut Dispatch,

@@ -1,6 +1,8 @@
 //! OpenCL drivers, which are loaded only inside a worker: one that crashes or hangs is a finding.
 
 mod driver;
+mod inspect;
+pub mod probe;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -26,6 +28,12 @@ pub struct Device {
     pub is_gpu: bool,
     pub extensions: String,
     pub largest_group: u64,
+    pub is_cpu: bool,
+    /// For a GPU on PCI, the vendor's number there.
+    pub vendor_id: u32,
+    pub version: String,
+    pub is_available: bool,
+    pub has_compiler: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -74,11 +82,17 @@ enum Request {
         dispatches: Vec<Dispatch>,
         patience: Duration,
     },
+    /// Answered with sightings.
+    Probe(probe::Task),
 }
 
 fn start(request: &Request, cancel: &Cancel) -> Result<Job> {
+    start_within(request, Limits::QUERY, cancel)
+}
+
+fn start_within(request: &Request, limits: Limits, cancel: &Cancel) -> Result<Job> {
     static SERVER: Mutex<Option<Arc<Server>>> = Mutex::new(None);
-    Server::shared(&SERVER, Some(Path::new(WORKER)))?.job(request, Limits::QUERY, cancel)
+    Server::shared(&SERVER, Some(Path::new(WORKER)))?.job(request, limits, cancel)
 }
 
 fn death(job: Job, doing: &str) -> Result<String> {

@@ -45,7 +45,7 @@ fn listed(help: &str, heading: &str) -> Vec<String> {
 
 impl Toolchain {
     /// Everything that a program prints, and whether it ended well.
-    fn ask_program(&self, name: &str, args: &[&str]) -> Result<(bool, String)> {
+    pub fn ask_program(&self, name: &str, args: &[&str]) -> Result<(bool, String)> {
         let words = [self.program(name)?]
             .into_iter()
             .chain(args.iter().map(Into::into));

@@ -25,7 +25,7 @@ const SYSTEM_PREFIXES: [&str; 9] = [
 const SYSTEM_LIBRARIES: [&str; 3] = ["/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib"];
 
 /// Where the set-up script puts libclc and old LLVMs.
-pub(super) fn data_folder() -> Option<PathBuf> {
+pub fn data_folder() -> Option<PathBuf> {
     dirs::data_dir().map(|data| data.join("phiscope"))
 }
 
@@ -292,11 +292,15 @@ fn version_of_programs(prefix: &Path, programs: &Path, ask: bool) -> Option<u32>
         .ok()
 }
 
-fn of_library(library: &Path) -> Option<Toolchain> {
-    let major = LIBLLVM.captures(library.file_name()?.to_str()?)?[1]
+/// The major version in a `libLLVM`'s name.
+pub fn library_version(library: &Path) -> Option<u32> {
+    LIBLLVM.captures(library.file_name()?.to_str()?)?[1]
         .parse()
         .ok()
-        .filter(|&major| major >= FIRST_LIBRARY)?;
+}
+
+fn of_library(library: &Path) -> Option<Toolchain> {
+    let major = library_version(library).filter(|&major| major >= FIRST_LIBRARY)?;
     let folder = library.parent()?;
     let prefixes = folder
         .parent()

@@ -25,7 +25,7 @@ use crate::target::{Level, Target};
 use crate::worker::{Cancel, Exit, Limits, Server};
 pub use choices::{Processors, RoutedArgs};
 pub use editor::{Editor, Uneditable};
-pub use find::{all, choose};
+pub use find::{all, choose, data_folder, library_version};
 pub use follow::{Checkpoint, Finished, Progress};
 pub use names::known_passes;
 pub use passes::PassTree;

@@ -71,6 +71,7 @@ keymap! {
         ShowBisect        ["g b"]                  "Bisect the failure",
         ShowReduce        ["g m"]                  "Minimise the failure",
         ShowMatrix        ["M"]                    "Matrix of files and variants",
+        ShowDoctor        ["g o"]                  "Check OpenCL and the LLVMs",
         NextView          ["t"]                    "Next view",
         PreviousView      ["T"]                    "Previous view",
         NextPane          ["tab"]                  "Next pane",

@@ -259,6 +259,7 @@ impl Workbench {
         use Command::*;
         let state = &mut self.state;
         let needs_no_compile = command.binding().section == "Workbench" && command != Cancel
+            || command == ShowDoctor
             || command == PickVariant && state.variants.len() > 1;
         match command {
             _ if state.vacant && !needs_no_compile => {
@@ -304,6 +305,9 @@ impl Workbench {
                 Some(at) => self.shown = if at == self.shown { 0 } else { at },
                 None => commands::run(command, VIEWS[self.shown].name, state),
             },
+        }
+        if self.state.vacant && self.shown == 0 {
+            self.state.reveal(ShowMatrix);
         }
         // What has no lists gives way when they are called for, or when a step is.
         if VIEWS[self.shown].frame == Frame::Whole {

@@ -19,7 +19,7 @@ use crate::step::Stage;
 use crate::target::{Level, Target};
 use crate::toolchain::{RoutedArgs, Toolchain};
 use crate::worker::Limits;
-pub use options::{Choice, Options};
+pub use options::{Choice, Options, seconds};
 
 #[derive(Clone, Debug)]
 pub struct Variant {

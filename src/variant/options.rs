@@ -71,7 +71,7 @@ pub struct Options {
     pub memory: Option<u32>,
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     text.parse()
         .ok()
         .filter(|seconds| (1e-3..=1e6).contains(seconds))

@@ -5,6 +5,7 @@ mod bench;
 mod bisect;
 mod cases;
 mod diff;
+mod doctor;
 mod failure_views;
 mod flow_commands;
 mod flow_stock;

@@ -65,7 +65,7 @@ pub fn draw(
             Focus::View => hints,
         };
         // These views have keys of their own for what went wrong.
-        let is_apart = ["Failure", "Bisect", "Reduce", "Matrix"].contains(&view);
+        let is_apart = ["Failure", "Bisect", "Reduce", "Matrix", "Doctor"].contains(&view);
         let problems = (!state.problems.is_empty() && !is_apart)
             .then_some((Command::NextProblem, "next problem"));
         let stop = state

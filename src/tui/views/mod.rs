@@ -8,6 +8,7 @@ mod code;
 mod diff;
 mod diff_pane;
 mod divergence;
+mod doctor;
 mod failure;
 mod lines;
 mod matrix;
@@ -48,6 +49,7 @@ pub const VIEWS: &[Entry] = &[
     Entry::of::<resources::Registers>("Regs", Command::ShowRegisters, Frame::Step),
     Entry::of::<chart::Chart>("Chart", Command::ShowChart, Frame::Step),
     Entry::of::<run::Run>("Run", Command::ShowRun, Frame::Step),
+    Entry::of::<doctor::Doctor>("Doctor", Command::ShowDoctor, Frame::Whole),
 ];
 
 pub struct Entry {
