@@ -127,7 +127,7 @@ install_llvm_5() {
 
 install_test_tools() {
     local version found=() lacking=()
-    install_packages parallel graphviz git ocl-icd-libopencl1 pocl-opencl-icd
+    install_packages parallel graphviz git dpkg-dev ocl-icd-libopencl1 pocl-opencl-icd
     install_llvm_5
     if [ -x "$data/llvm/5/bin/llc" ]; then found+=(5); else lacking+=(5); fi
     for version in "${tested_versions[@]}"; do

@@ -13,5 +13,5 @@ if [ -z "$PHISCOPE_TEST_LLVM" ]; then
     exit 2
 fi
 
-cargo test --locked "$@"
+PHISCOPE_CONFIG=/dev/null cargo test --locked "$@"
 echo "Passed on LLVM $PHISCOPE_TEST_LLVM, of the 5,14,15,16,19,22 that a full run covers." >&2

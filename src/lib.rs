@@ -4,6 +4,7 @@ pub mod analysis;
 pub mod bisect;
 pub mod blame;
 pub mod cli;
+pub mod config;
 pub mod diff;
 pub mod doctor;
 pub mod exec;

@@ -7,11 +7,13 @@ mod compile;
 mod diff;
 mod doctor;
 mod function;
+mod manual;
 mod phis;
 mod place;
 mod print;
 mod reduce;
 mod run;
+mod settings;
 mod show;
 mod steps;
 mod toolchains;
@@ -22,12 +24,13 @@ mod wrong;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::{Parser, Subcommand};
-
+use anyhow::{Context, Result};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use crate::config;
+use crate::tui::Start;
 use crate::variant::Options;
 use crate::worker::{Cancel, Cancelled};
 
@@ -39,7 +42,11 @@ use crate::worker::{Cancel, Cancelled};
     arg_required_else_help = true,
     max_term_width = 110
 )]
-#[command(after_help = "Exit status: 0 all is well, 1 a finding, 2 bad input or usage.")]
+#[command(
+    after_help = "Exit status: 0 all is well, 1 a finding, 2 bad input or usage. In the workbench, ? lists the keys.\n\n\
+    Examples:\n  phiscope kernel.cl --cpu oland --options=-cl-fast-relaxed-math\n  phiscope kernel.cl --llvm 19,22\n  \
+    phiscope kernels/ --llvm 14,19,22 --cpu cayman,tahiti\n  phiscope kernel.cl --function shade --step structurizecfg --view cfg"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -51,6 +58,8 @@ struct Cli {
     launch: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    start: Start,
     /// Print JSON Lines
     #[arg(long, global = true, help_heading = "Output")]
     json: bool,
@@ -75,6 +84,9 @@ enum Command {
     Doctor(doctor::Args),
     Toolchains(toolchains::Toolchains),
     Pipeline(toolchains::Pipelines),
+    Config(settings::Args),
+    Completions(manual::Completions),
+    Man(manual::Pages),
 }
 
 /// How a command ended, short of an error.
@@ -109,7 +121,7 @@ fn interruptible() -> Cancel {
 }
 
 pub fn main() -> ExitCode {
-    match run(Cli::parse()) {
+    match parse().and_then(run) {
         Ok(Status::Well) => ExitCode::SUCCESS,
         Ok(Status::Finding) => ExitCode::from(1),
         // Whoever read the output, such as `head`, has had enough.
@@ -130,6 +142,12 @@ pub fn main() -> ExitCode {
             })
         }
     }
+}
+
+fn parse() -> Result<Cli> {
+    config::load()?;
+    let command = settings::with_defaults(Cli::command()).with_context(config::blame)?;
+    Ok(Cli::from_arg_matches(&command.get_matches())?)
 }
 
 fn run(cli: Cli) -> Result<Status> {
@@ -154,6 +172,9 @@ fn run(cli: Cli) -> Result<Status> {
         Some(Command::Doctor(args)) => doctor::run(&args, json),
         Some(Command::Toolchains(_)) => toolchains::list(json),
         Some(Command::Pipeline(args)) => toolchains::pipeline(&args),
-        None => workbench::run(&cli.files, cli.launch, &cli.options),
+        Some(Command::Config(args)) => settings::run(&args),
+        Some(Command::Completions(args)) => manual::completions(&args, Cli::command()),
+        Some(Command::Man(args)) => manual::pages(&args, Cli::command()),
+        None => workbench::run(&cli.files, cli.launch, &cli.options, cli.start),
     }
 }

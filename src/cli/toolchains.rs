@@ -12,11 +12,18 @@ use crate::toolchain;
 
 /// List the LLVMs on this machine, the default first
 #[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  phiscope toolchains\n  phiscope toolchains --json | jq -r .home"
+)]
 pub struct Toolchains;
 
 /// List the built-in pipelines, or print one to copy and change
 #[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  phiscope pipeline\n  phiscope pipeline clover > mine.toml; phiscope kernel.cl --pipeline mine.toml"
+)]
 pub struct Pipelines {
+    /// A built-in pipeline
     name: Option<String>,
 }
 

@@ -143,8 +143,7 @@ impl Problem {
 
 /// One word of a shell command.
 fn word(text: impl AsRef<std::ffi::OsStr>) -> String {
-    let text = text.as_ref().to_string_lossy().replace('\0', "");
-    shlex::try_quote(&text).expect("it has no NUL").into_owned()
+    crate::variant::shell_line([text.as_ref().to_string_lossy()])
 }
 
 /// `work` on each item, each on a thread of its own: most of a probe's time may be a wait.

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use regex::Regex;
 
 use super::{FIRST_LIBRARY, Toolchain};
+use crate::config;
 use crate::worker::{Cancel, Limits, Program};
 
 const SYSTEM_PREFIXES: [&str; 9] = [
@@ -73,7 +74,8 @@ pub fn choose(name: Option<&str>, source: bool) -> Result<Arc<Toolchain>> {
             .find(|toolchain| !source || toolchain.clang.is_some());
         return able.or(all().first()).cloned().context(NONE);
     };
-    if let Ok(major) = name.parse::<u32>() {
+    let configured = config::get().toolchains.get(name);
+    if let (Ok(major), None) = (name.parse::<u32>(), configured) {
         let nearest = all()
             .iter()
             .min_by_key(|toolchain| toolchain.major.abs_diff(major))
@@ -93,7 +95,8 @@ pub fn choose(name: Option<&str>, source: bool) -> Result<Arc<Toolchain>> {
         }
         return Ok(nearest.clone());
     }
-    let path = std::path::absolute(name)?;
+    let path = std::path::absolute(configured.map_or(name.as_ref(), PathBuf::as_path))?;
+    let name = configured.map_or(name.into(), |path| format!("{name} ({})", path.display()));
     if !path.exists() {
         bail!(
             "--llvm {name}: no such file or folder; give a major version, an install prefix, a build folder or a libLLVM"
@@ -179,6 +182,7 @@ fn prefixes() -> Vec<PathBuf> {
             .unwrap_or(home.join(".rustup"))
             .join("toolchains"),
     ));
+    found.extend(config::get().toolchains.values().cloned());
     found
 }
 

@@ -125,6 +125,25 @@ impl Toolchain {
         self.programs_only.get_or_init(made).clone()
     }
 
+    /// What changes when it is rebuilt. A `BUILD_SHARED_LIBS` build may change only its `lib` folder.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let programs = self.programs.iter().filter(|_| self.library.is_none());
+        let own = programs.flat_map(|bin| [bin.join("llc"), bin.with_file_name("lib")]);
+        let opt = self.program("opt").ok().filter(|_| self.library.is_none());
+        let all = own.filter(|file| !file.ends_with("lib") || file.is_dir());
+        all.chain(opt)
+            .chain(self.library.clone())
+            .chain(self.clang.clone())
+            .collect()
+    }
+
+    /// Has the next compile load the library anew. Those that run go on with the old one.
+    pub fn reload(&self) {
+        *self.server.lock().expect("no holder panics") = None;
+        self.processors.lock().expect("no holder panics").clear();
+        self.twin.get().into_iter().for_each(|twin| twin.reload());
+    }
+
     /// With no library.
     fn copy(&self) -> Self {
         let (programs, clang, libclang) = (

@@ -51,6 +51,11 @@ pub struct More {
     pub level: String,
     /// The build options.
     pub options: String,
+    pub features: Option<String>,
+    /// The middle end, if it is not the default.
+    pub passes: Option<String>,
+    pub skip: Vec<String>,
+    pub llvm_args: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,14 +84,35 @@ impl Also {
     }
 }
 
+/// Whether the name of a pass or an option has no word of those that load, write or show files.
+fn is_inert(names: &str) -> bool {
+    const TELLING: &str = "dot view gcov plugin file filename output path dir dump print exec \
+                           stats trace remarks profile pgo instr sample summary import export embed";
+    let mut words = names.split(|c: char| !c.is_ascii_alphanumeric());
+    let tells = |word| TELLING.split(' ').any(|own| own == word);
+    !names.contains(['/', '.', ' ', '@']) && !words.any(tells)
+}
+
+/// An inert option of LLVM whose value, if it has one, is a number or a truth.
+fn is_switch(arg: &str) -> bool {
+    let (name, value) = arg.split_once('=').unwrap_or((arg, "true"));
+    let is_plain = value.parse::<i64>().is_ok() || value.parse::<bool>().is_ok();
+    is_plain && is_inert(name) && !["o", "load"].contains(&name.trim_start_matches('-'))
+}
+
 impl Row {
     pub fn new(variant: &Variant, finding: Option<&Finding>) -> Self {
+        let own = variant.as_options();
         let more = More {
+            features: own.features,
+            passes: own.passes,
+            skip: own.skip,
+            llvm_args: own.llvm_arg,
             toolchain: variant.toolchain.home.display().to_string(),
             triple: variant.target.triple.clone(),
             pipeline: variant.is_source().then(|| variant.pipeline.name.clone()),
             level: variant.level.to_string(),
-            options: variant.options.join(" "),
+            options: own.options.concat(),
             ..More::default()
         };
         let (file, llvm, cpu) = (
@@ -172,6 +198,10 @@ impl Row {
             pipeline,
             level,
             options,
+            features,
+            passes,
+            skip,
+            llvm_args,
             ..
         } = &self.more;
         let is_plain = |word: &str| {
@@ -192,6 +222,16 @@ impl Row {
             .find(|word| !is_plain(word) && !given_too(word))
         {
             bail!("the saved line has the option {word}; to allow it, give --options={word}");
+        }
+        if let Some(passes) = passes
+            .as_ref()
+            .filter(|it| !is_inert(it) && given.passes.is_none())
+        {
+            bail!("the saved line has its own passes; to allow them, give --passes='{passes}'");
+        }
+        let more_args = llvm_args.iter().filter(|arg| !given.llvm_arg.contains(arg));
+        if let Some(arg) = more_args.clone().find(|arg| !is_switch(arg)) {
+            bail!("the saved line has the option {arg}; to allow it, give --llvm-arg={arg}");
         }
         let is_known = given.llvm.contains(toolchain)
             || toolchain::all()
@@ -217,6 +257,10 @@ impl Row {
                 .into_iter()
                 .collect(),
             options: vec![options.clone()],
+            features: given.features.clone().or(features.clone()),
+            passes: given.passes.clone().or(passes.clone()),
+            skip: [&given.skip[..], skip].concat(),
+            llvm_arg: more_args.chain(&given.llvm_arg).cloned().collect(),
             ..given.clone()
         })
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::files;
-use super::keymap::{BINDINGS, Command};
+use super::keymap::{Command, bindings};
 use super::overlays::{Choice, Help, Picker, Prompt};
 use super::panes::{functions, steps};
 use super::state::{Request, State};
@@ -64,8 +64,7 @@ pub fn run(command: Command, view: &str, state: &mut State) {
         PickVariant => pick_variant(state),
         Recompile => files::recompile(state),
         Edit => files::edit(state),
-        Save => files::save(state),
-        CopyLine | CopyAll => copy(command == CopyAll, state),
+        CopyLine => copy_line(state),
         StopCompile if state.ending.is_some() => state.say("the compile has already ended"),
         StopCompile => state.trace.cancel(),
         SwitchTheme => {
@@ -82,14 +81,11 @@ pub fn run(command: Command, view: &str, state: &mut State) {
     }
 }
 
-fn copy(all: bool, state: &mut State) {
+fn copy_line(state: &mut State) {
     let Some(listing) = state.document().map(|document| document.listing.clone()) else {
         return;
     };
-    state.copy(match all {
-        true => listing.text(),
-        false => listing.line(state.cursor().line).trim(),
-    });
+    state.copy(listing.line(state.cursor().line).trim());
 }
 
 fn switch(state: &mut State, which: fn(&mut Preprocess) -> &mut bool) {
@@ -123,7 +119,7 @@ fn target(text: &str) -> Option<Choice> {
 }
 
 fn palette(view: &str, state: &mut State) {
-    let rows = BINDINGS.iter().filter(|row| {
+    let rows = bindings().iter().filter(|row| {
         row.applies_in(view) && row.section != "Move" && row.command != Command::Palette
     });
     let choices = rows.map(|row| {

@@ -154,7 +154,7 @@ impl Loop {
             Some(Request::Copy(text)) => self.terminal.copy(&text)?,
             Some(Request::Edit(file, line)) => {
                 let result = self.terminal.lend(|| files::run_editor(&file, line))?;
-                self.workbench.edited(&file, result);
+                self.workbench.edited(result);
             }
             None => {}
         }

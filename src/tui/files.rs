@@ -4,7 +4,6 @@
 use std::path::{Path, PathBuf};
 use std::process::Command as Process;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -15,35 +14,6 @@ use super::state::{Request, State};
 use crate::input::{Input, Kind};
 use crate::output;
 use crate::variant::Variant;
-
-/// When a file was written, and its length.
-type Stamp = Option<(SystemTime, u64)>;
-
-/// Notices that the input has been written since it was first looked at.
-#[derive(Default)]
-pub struct Watcher {
-    input: Option<Arc<Input>>,
-    stamp: Stamp,
-}
-
-impl Watcher {
-    /// True once for each change. A file that is missing or empty is taken to be half saved.
-    pub fn has_changed(&mut self, input: &Arc<Input>) -> bool {
-        let file = input
-            .path
-            .metadata()
-            .ok()
-            .filter(|file| input.on_disk && file.len() > 0);
-        let Some(stamp) = file.and_then(|file| Some((file.modified().ok()?, file.len()))) else {
-            return false;
-        };
-        let known = self
-            .input
-            .replace(input.clone())
-            .is_some_and(|old| Arc::ptr_eq(&old, input));
-        self.stamp.replace(stamp) != Some(stamp) && known
-    }
-}
 
 /// Reads the input again, for every variant of it, and compiles the one in view.
 pub fn recompile(state: &mut State) {
@@ -127,14 +97,8 @@ pub fn run_editor(file: &Path, line: usize) -> Result<()> {
     Ok(())
 }
 
-/// Asks for a file's name, and writes the document there unless there is such a file already.
-pub fn save(state: &mut State) {
-    let Some(text) = state
-        .document()
-        .map(|document| document.listing.text().clone())
-    else {
-        return;
-    };
+/// Asks for a file's name, and writes `text` there unless there is such a file already.
+pub fn save(text: String, state: &mut State) {
     state.show(new_file(" save as: ", move |path, state| {
         let written = output::write(&path, text.as_bytes());
         state.say(written.map_or_else(
@@ -145,12 +109,15 @@ pub fn save(state: &mut State) {
 }
 
 /// A prompt for a path at which there is nothing yet.
-fn new_file(
+pub fn new_file(
     label: &'static str,
     mut accepted: impl FnMut(PathBuf, &mut State) + 'static,
 ) -> Prompt {
     Prompt::new(label, move |name, state| {
-        let path = PathBuf::from(name.trim());
+        let path = match (name.trim().strip_prefix("~/"), dirs::home_dir()) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => PathBuf::from(name.trim()),
+        };
         match path.symlink_metadata() {
             _ if name.trim().is_empty() => {}
             Ok(_) => state.say(format!("{name} exists already; choose another name")),

@@ -4,9 +4,12 @@
 //! so they cannot disagree. A section that names views applies only while one of them is shown,
 //! and then its keys win over the others. A key with a space in it is two keys in a row.
 
+use std::sync::OnceLock;
+
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 /// One row of the table.
+#[derive(Clone)]
 pub struct Binding {
     pub command: Command,
     pub section: &'static str,
@@ -19,11 +22,12 @@ pub struct Binding {
 macro_rules! keymap {
     ($($section:literal in $views:tt { $($command:ident $keys:tt $help:literal,)* })*) => {
         /// What the user asks for, by key, mouse or palette.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+        #[strum(serialize_all = "kebab-case")]
         pub enum Command { $($(#[doc = $help] $command,)*)* }
 
         /// The rows, in the order of [`Command`].
-        pub const BINDINGS: &[Binding] = &[$($(Binding {
+        pub const DEFAULTS: &[Binding] = &[$($(Binding {
             command: Command::$command,
             section: $section,
             views: &$views,
@@ -193,8 +197,9 @@ keymap! {
         StopCompile       ["X"]                    "Stop the compile",
         PickVariant       ["v"]                    "Choose a file or variant",
         CopyLine          ["y"]                    "Copy the line",
-        CopyAll           ["Y"]                    "Copy the whole text",
-        Save              ["W"]                    "Save the text to a file",
+        CopyAll           ["Y"]                    "Copy all that is shown",
+        CopyCommand       ["g y"]                  "Copy its command line",
+        Save              ["W"]                    "Save it to a file",
     }
     "Workbench" in [] {
         Help              ["?", "f1"]              "Help",
@@ -207,9 +212,23 @@ keymap! {
     }
 }
 
+static CONFIGURED: OnceLock<Vec<Binding>> = OnceLock::new();
+
+/// Lays the config file's keys over the table.
+pub fn configure() -> anyhow::Result<()> {
+    let table = super::rebind::apply(&crate::config::get().keys)?;
+    CONFIGURED.get_or_init(|| table);
+    Ok(())
+}
+
+/// The rows, in the order of [`Command`].
+pub fn bindings() -> &'static [Binding] {
+    CONFIGURED.get().map_or(DEFAULTS, Vec::as_slice)
+}
+
 impl Command {
     pub fn binding(self) -> &'static Binding {
-        &BINDINGS[self as usize]
+        &bindings()[self as usize]
     }
 
     /// The key to name in a hint.
@@ -219,6 +238,12 @@ impl Command {
 }
 
 impl Binding {
+    /// Whether one key cannot serve both rows.
+    pub fn meets(&self, other: &Binding) -> bool {
+        let both_global = self.views.is_empty() && other.views.is_empty();
+        both_global || self.views.iter().any(|view| other.views.contains(view))
+    }
+
     pub fn applies_in(&self, view: &str) -> bool {
         self.views.is_empty() || self.views.contains(&view)
     }
@@ -226,7 +251,7 @@ impl Binding {
 
 /// The command that `keys` gives while `view` is shown.
 pub fn lookup(keys: &str, view: &str) -> Option<Command> {
-    BINDINGS
+    bindings()
         .iter()
         .filter(|row| row.applies_in(view) && row.keys.contains(&keys))
         .min_by_key(|row| row.views.is_empty())
@@ -235,7 +260,7 @@ pub fn lookup(keys: &str, view: &str) -> Option<Command> {
 
 /// The keys that may follow `first`, each with its row.
 pub fn continuations(first: &str, view: &str) -> Vec<(&'static str, &'static Binding)> {
-    let rows = BINDINGS.iter().filter(|row| row.applies_in(view));
+    let rows = bindings().iter().filter(|row| row.applies_in(view));
     rows.flat_map(|row| row.keys.iter().map(move |keys| (keys, row)))
         .filter_map(|(keys, row)| Some((keys.strip_prefix(first)?.strip_prefix(' ')?, row)))
         .collect()
@@ -252,6 +277,7 @@ pub fn name(key: KeyEvent) -> String {
         KeyCode::BackTab => return "shift-tab".into(),
         KeyCode::Backspace => "backspace".into(),
         KeyCode::Enter => "enter".into(),
+        KeyCode::Delete => "delete".into(),
         KeyCode::PageDown => "pgdn".into(),
         KeyCode::PageUp => "pgup".into(),
         code => code.to_string().to_lowercase(),
@@ -269,10 +295,9 @@ mod tests {
 
     #[test]
     fn no_key_is_bound_twice_or_hides_a_longer_one() {
-        for (index, row) in BINDINGS.iter().enumerate() {
-            for other in &BINDINGS[index + 1..] {
-                let both_global = row.views.is_empty() && other.views.is_empty();
-                let meet = both_global || row.views.iter().any(|view| other.views.contains(view));
+        for (index, row) in bindings().iter().enumerate() {
+            for other in &bindings()[index + 1..] {
+                let meet = row.meets(other);
                 let shared = row.keys.iter().any(|key| other.keys.contains(key));
                 assert!(!(meet && shared), "{:?}, {:?}", row.command, other.command);
             }

@@ -15,26 +15,35 @@ mod keymap;
 mod opening;
 mod overlays;
 mod panes;
+mod rebind;
+mod recall;
 mod screen;
 mod source;
+mod start;
 mod state;
 mod terminal;
 mod theme;
 mod views;
+mod watch;
 mod widgets;
 mod workbench;
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 pub use self::opening::Opening;
+pub use self::rebind::key_settings;
+pub use self::start::Start;
 pub use self::state::Request;
 pub use self::theme::Shade;
 pub use self::workbench::Workbench;
 
 /// Runs the workbench on the terminal.
 pub fn run(opening: Opening, launch: Option<std::path::PathBuf>) -> Result<()> {
+    keymap::configure()
+        .and_then(|()| Shade::configured())
+        .with_context(crate::config::blame)?;
     ensure!(
         io::stdout().is_terminal(),
         "the workbench needs a terminal, and standard output is not one; for a pipe or a file, use `phiscope steps`, `show` or `compile`"

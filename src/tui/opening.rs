@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
+use super::Start;
 use crate::input::{Input, Kind};
 use crate::trace::Stage;
 use crate::triage::{Row, matrix};
@@ -15,6 +16,8 @@ const FEW: usize = 16;
 
 /// All that a matrix is made of.
 pub struct Sweep {
+    /// As the user named them.
+    pub paths: Vec<PathBuf>,
     pub files: Vec<PathBuf>,
     pub options: Options,
     /// Rows that were read back already.
@@ -26,6 +29,7 @@ pub struct Opening {
     pub(super) sweep: Option<Sweep>,
     /// If it opens on the matrix, the empty module that stands behind that until a cell is opened.
     pub(super) blank: Option<Variant>,
+    pub(super) start: Start,
 }
 
 impl From<Vec<Variant>> for Opening {
@@ -35,11 +39,16 @@ impl From<Vec<Variant>> for Opening {
             variants,
             sweep: None,
             blank: None,
+            start: Start::default(),
         }
     }
 }
 
 impl Opening {
+    pub fn at(self, start: Start) -> Opening {
+        Opening { start, ..self }
+    }
+
     pub fn of(paths: &[PathBuf], options: &Options) -> Result<Opening> {
         ensure!(!paths.is_empty(), "name a file to open");
         let all = matrix::expand(paths);
@@ -89,8 +98,10 @@ impl Opening {
         }
         Ok(Opening {
             variants,
+            start: Start::default(),
             blank: is_matrix.then(|| blank(options)).transpose()?,
             sweep: Some(Sweep {
+                paths: paths.into(),
                 files,
                 options: options.clone(),
                 saved,

@@ -26,11 +26,23 @@ pub struct Screen {
     wider: i16,
     pub panes: Vec<(Rect, Focus)>,
     pub buttons: Buttons,
+    /// Where the view was drawn.
+    inside: Rect,
 }
 
 impl Screen {
     pub fn widen(&mut self, columns: i16) {
         self.wider = (self.wider + columns).clamp(-24, 60);
+    }
+
+    /// What a view has on the screen.
+    pub fn as_text(&self, view: &mut Open, state: &State) -> String {
+        let area = self.inside;
+        let mut buffer = Buffer::empty(Rect::new(0, 0, area.right() + 1, area.bottom() + 1));
+        view.draw(area, &mut buffer, state);
+        let row = |row: Rect| String::from_iter(row.positions().map(|at| buffer[at].symbol()));
+        let rows = area.rows().map(row);
+        rows.map(|row| row.trim_end().to_owned() + "\n").collect()
     }
 
     pub fn draw(
@@ -94,6 +106,7 @@ impl Screen {
         if entry.frame == Frame::Step {
             heading::draw(&mut inside, buffer, state);
         }
+        self.inside = inside;
         views[shown].draw(inside, buffer, state);
         frame::note(area, buffer, &views[shown].note(state), theme);
         tabs::draw(area, buffer, views, shown, state, &mut self.buttons);

@@ -19,12 +19,21 @@ pub enum Shade {
 }
 
 impl Shade {
-    /// The shade that the environment insists on, if any.
+    /// The shade that the environment or the config file insists on, if any.
     pub fn chosen() -> Option<Shade> {
         if env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
             return Some(Shade::Plain);
         }
-        env::var("PHISCOPE_THEME").ok()?.parse().ok()
+        let named = env::var("PHISCOPE_THEME").ok();
+        (named.and_then(|name| name.parse().ok())).or(Shade::configured().ok()?)
+    }
+
+    pub(super) fn configured() -> anyhow::Result<Option<Shade>> {
+        let parse = |name: &String| {
+            let wrong = |_| anyhow::anyhow!("theme = '{name}': give dark, light, neutral or plain");
+            name.parse().map_err(wrong)
+        };
+        crate::config::get().theme.as_ref().map(parse).transpose()
     }
 
     pub fn next(self) -> Shade {

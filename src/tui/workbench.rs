@@ -3,7 +3,6 @@
 //! A key becomes a command, which is offered to the list that has the focus, then to the view that
 //! is shown, then to [`commands`]. None of them draws; drawing only reads what they left.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -12,15 +11,18 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::commands;
-use super::files::{self, Watcher};
+use super::files;
 use super::job::Jobs;
 use super::keymap::{self, Command};
 use super::opening::Opening;
 use super::overlays::{After, Overlay};
+use super::recall;
 use super::screen::Screen;
+use super::start::Starting;
 use super::state::{Focus, Request, State};
 use super::theme::{Shade, Theme};
 use super::views::{Frame, Open, VIEWS};
+use super::watch::{Change, Watcher};
 use super::widgets::line;
 
 pub struct Workbench {
@@ -31,6 +33,7 @@ pub struct Workbench {
     /// The first of two keys.
     pending: Option<String>,
     watcher: Watcher,
+    starting: Starting,
 }
 
 impl Workbench {
@@ -54,6 +57,7 @@ impl Workbench {
             variants,
             sweep,
             blank,
+            start,
         } = opening.into();
         let variants: Vec<_> = variants.into_iter().map(Arc::new).collect();
         // Of two, the second is the one that is new or broken, and the first what it is compared with.
@@ -75,6 +79,7 @@ impl Workbench {
         }
         let views = VIEWS.iter().map(|entry| (entry.open)()).collect();
         let mut workbench = Workbench {
+            starting: Starting::new(start, &mut state),
             state,
             screen: Screen::default(),
             views,
@@ -96,12 +101,10 @@ impl Workbench {
         self.state.is_busy()
     }
 
-    /// Hears how the editor ended. The watcher sees changes to the input, but not to what it includes.
-    pub fn edited(&mut self, file: &Path, result: Result<()>) {
-        match result {
-            Err(error) => self.state.say(format!("{error:#}")),
-            Ok(()) if file != self.state.variant().input.path => files::recompile(&mut self.state),
-            Ok(()) => {}
+    /// Hears how the editor ended; the watcher sees what it saved.
+    pub fn edited(&mut self, result: Result<()>) {
+        if let Err(error) = result {
+            self.state.say(format!("{error:#}"));
         }
     }
 
@@ -112,11 +115,9 @@ impl Workbench {
     /// Takes in what has happened in the background and starts what is now needed; true if the
     /// screen is out of date.
     pub fn update(&mut self) -> bool {
-        let mut changed = self.watcher.has_changed(&self.state.variant().input);
-        if changed {
-            files::recompile(&mut self.state);
-        }
+        let mut changed = self.follow_files();
         changed |= self.state.update();
+        changed |= self.starting.update(&mut self.state);
         if std::mem::take(&mut self.state.alarm) {
             self.tell_of_failure();
         }
@@ -127,6 +128,47 @@ impl Workbench {
         changed |= self.run_queue();
         self.state.fetch();
         changed
+    }
+
+    fn follow_files(&mut self) -> bool {
+        match self.watcher.poll(&self.state) {
+            Some(Change::Source) => files::recompile(&mut self.state),
+            Some(Change::Toolchain) => {
+                let toolchain = self.state.variant().toolchain.clone();
+                toolchain.reload();
+                files::recompile(&mut self.state);
+                (self.state).say(format!(
+                    "{toolchain} was rebuilt; this is the new one's compile"
+                ));
+            }
+            None => return false,
+        }
+        true
+    }
+
+    /// Copies or saves what is shown, with the command line that gives it again.
+    fn take_away(&mut self, how: Command) {
+        let (entry, view, state) = (
+            &VIEWS[self.shown],
+            &mut self.views[self.shown],
+            &mut self.state,
+        );
+        let command = view.command_line(state);
+        let command = command.unwrap_or_else(|| recall::command_line(entry.command, state));
+        if how == Command::CopyCommand {
+            state.copy(&command);
+            return state.say(format!("copied: {command}"));
+        }
+        if entry.frame == Frame::Step && !state.is_current() {
+            return state.say("this step's text has not come yet");
+        }
+        let text = view.text(state);
+        let text = text.unwrap_or_else(|| self.screen.as_text(view, state));
+        let signed = recall::signed(&text, &command, entry.command, state);
+        match how {
+            Command::Save => files::save(signed, state),
+            _ => state.copy(&signed),
+        }
     }
 
     /// The failure takes the screen, unless the user has chosen a view or is typing.
@@ -259,7 +301,7 @@ impl Workbench {
         use Command::*;
         let state = &mut self.state;
         let needs_no_compile = command.binding().section == "Workbench" && command != Cancel
-            || command == ShowDoctor
+            || [ShowDoctor, CopyAll, CopyCommand, Save].contains(&command)
             || command == PickVariant && state.variants.len() > 1;
         match command {
             _ if state.vacant && !needs_no_compile => {
@@ -300,6 +342,7 @@ impl Workbench {
                     .unwrap_or(0);
             }
             Cancel => self.cancel(),
+            CopyAll | CopyCommand | Save => self.take_away(command),
             _ => match VIEWS.iter().position(|entry| entry.command == command) {
                 // The key of a view also leaves it.
                 Some(at) => self.shown = if at == self.shown { 0 } else { at },

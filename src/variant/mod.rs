@@ -3,6 +3,7 @@
 mod cards;
 mod options;
 mod pick;
+mod spell;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ use crate::target::{Level, Target};
 use crate::toolchain::{RoutedArgs, Toolchain};
 use crate::worker::Limits;
 pub use options::{Choice, Options, seconds};
+pub use spell::{file_word, shell_line};
 
 #[derive(Clone, Debug)]
 pub struct Variant {

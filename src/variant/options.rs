@@ -13,6 +13,9 @@ use crate::step::Stage;
 use crate::target::Level;
 use crate::toolchain::{self, Toolchain};
 
+/// MiB for one compile, unless the user says otherwise.
+pub(super) const MEMORY: u32 = 8192;
+
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "What to compile with")]
 pub struct Options {

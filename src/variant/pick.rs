@@ -135,7 +135,7 @@ impl Options {
             unskipped: None,
             until,
             timeout: options.timeout,
-            memory: Some(u64::from(options.memory.unwrap_or(8192)) << 20)
+            memory: Some(u64::from(options.memory.unwrap_or(super::options::MEMORY)) << 20)
                 .filter(|&bytes| bytes > 0),
             notes,
         };

@@ -57,7 +57,7 @@ impl Bench {
         Bench::on(opening.unwrap(), Shade::Dark)
     }
 
-    fn on(opening: Opening, shade: Shade) -> Bench {
+    pub fn on(opening: Opening, shade: Shade) -> Bench {
         let terminal = Terminal::new(TestBackend::new(80, 24)).unwrap();
         let woken = Arc::new(AtomicBool::new(false));
         let flag = woken.clone();
@@ -110,6 +110,16 @@ impl Bench {
             );
             std::thread::sleep(Duration::from_millis(2));
         }
+    }
+
+    /// For what the workbench notices by itself.
+    #[track_caller]
+    pub fn comes_to_show(&mut self, text: &str) -> &mut Self {
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while !self.settle().screen().contains(text) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        self.shows(text)
     }
 
     /// Presses keys, named with spaces between, and lets each take effect.

@@ -306,7 +306,8 @@ fn text_is_saved_but_never_over_a_file() {
         std::fs::read_to_string(scratch.path("pick.ll")).unwrap(),
         IR
     );
-    assert!(IR.ends_with(&std::fs::read_to_string(scratch.path("k.ll")).unwrap()));
+    let saved = std::fs::read_to_string(scratch.path("k.ll")).unwrap();
+    assert!(IR.ends_with(saved.split_once("; phiscope show").unwrap().0));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
 use super::{After, Overlay};
-use crate::tui::keymap::{self, BINDINGS, Binding};
+use crate::tui::keymap::{self, Binding, bindings};
 use crate::tui::state::State;
 use crate::tui::theme::Theme;
 use crate::tui::widgets::frame;
@@ -73,7 +73,7 @@ impl Overlay for Help {
         let (room, width) = if inside >= 2 * FULL.1 { FULL } else { BRIEF };
         let count = (inside / width).clamp(1, 3);
         let mut columns = vec![Vec::new(); count.into()];
-        for rows in BINDINGS.chunk_by(|a, b| a.section == b.section) {
+        for rows in bindings().chunk_by(|a, b| a.section == b.section) {
             if let Some(shortest) = columns.iter_mut().min_by_key(|column| column.len()) {
                 shortest.extend(section(rows, room, theme));
             }

@@ -197,6 +197,7 @@ impl State {
         (self.focus, self.search, self.switches) = (old.focus, old.search, old.switches);
         (self.timeline.all, self.functions.order) = (old.timeline.all, old.functions.order);
         self.rival.shown = old.rival.shown;
+        self.rival.same_ir = old.rival.same_ir && same_file;
         self.sweep = old.sweep;
         if old.vacant {
             self.reveal(Command::ShowCode);

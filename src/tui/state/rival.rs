@@ -11,6 +11,8 @@ pub struct Rival {
     trace: Option<Arc<Trace>>,
     /// What counts as a difference between the two.
     pub shown: Classes,
+    /// Both start from the older one's IR.
+    pub same_ir: bool,
     /// Its code at a place, for the CFG view to compare with for as long as the user stays there.
     pub baseline: Option<(Place, Arc<Listing>)>,
 }
@@ -20,6 +22,7 @@ impl Default for Rival {
         Rival {
             trace: None,
             shown: Classes::USUAL,
+            same_ir: false,
             baseline: None,
         }
     }

@@ -222,6 +222,10 @@ impl View for Bisect {
         }
     }
 
+    fn text(&self, _: &State) -> Option<String> {
+        self.page.text()
+    }
+
     fn hints(&self) -> &'static [(Command, &'static str)] {
         match self.is_running() {
             true => &[(Command::Cancel, "stop"), (Command::ShowFailure, "failure")],

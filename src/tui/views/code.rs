@@ -200,6 +200,10 @@ impl View for Code {
         parts.join(" · ")
     }
 
+    fn text(&self, state: &State) -> Option<String> {
+        Some(state.document()?.listing.text().to_string())
+    }
+
     fn hints(&self) -> &'static [(Command, &'static str)] {
         &[
             (Command::NextStep, "next step"),

@@ -168,6 +168,10 @@ impl View for Diff {
         }
     }
 
+    fn text(&self, state: &State) -> Option<String> {
+        self.is_of(state).then(|| self.pane.text())
+    }
+
     fn hints(&self) -> &'static [(Command, &'static str)] {
         &[
             (Command::NextStep, "next step"),

@@ -70,6 +70,26 @@ impl DiffPane {
         self.reader.pager.window.top = first.saturating_sub(3);
     }
 
+    /// The changes in unified form.
+    pub fn text(&self) -> String {
+        let unified = Arrangement {
+            side_by_side: false,
+            ..self.arrangement.clone()
+        };
+        let sheet = Sheet::new(self.sheet.comparison.clone(), &unified);
+        let line = |(at, entry): (usize, &Entry)| match *entry {
+            Entry::Fold(ref rows) => {
+                format!("@@ {} @@\n", words::count(rows.len(), "unchanged line"))
+            }
+            Entry::Row(row, side) => {
+                let differs = sheet.comparison.rows[row].differs(unified.classes);
+                let sign = if differs { ['-', '+'][side] } else { ' ' };
+                format!("{sign}{}\n", sheet.line(at))
+            }
+        };
+        sheet.entries.iter().enumerate().map(line).collect()
+    }
+
     pub fn set_classes(&mut self, classes: Classes) {
         self.rearrange(|it| it.classes = classes);
     }

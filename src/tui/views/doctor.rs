@@ -117,6 +117,10 @@ impl View for Doctor {
         self.page.draw(area, buffer, state);
     }
 
+    fn text(&self, _: &State) -> Option<String> {
+        self.page.text()
+    }
+
     fn hints(&self) -> &'static [(Command, &'static str)] {
         &[
             (Command::NextPane, "next fix"),

@@ -271,6 +271,10 @@ impl View for Triage {
         self.page.draw(area, buffer, state);
     }
 
+    fn text(&self, state: &State) -> Option<String> {
+        state.inquiry.examined.as_ref().and(self.page.text())
+    }
+
     fn hints(&self) -> &'static [(Command, &'static str)] {
         &[
             (Command::BisectFailure, "bisect"),

@@ -116,6 +116,16 @@ pub trait View {
         String::new()
     }
 
+    /// All of it, to copy or save; by default, what is on the screen.
+    fn text(&self, _state: &State) -> Option<String> {
+        None
+    }
+
+    /// The command that gives it again, if that takes more than the shared state knows.
+    fn command_line(&self, _state: &State) -> Option<String> {
+        None
+    }
+
     /// The keys to name in the status row, the most useful first.
     fn hints(&self) -> &'static [(Command, &'static str)];
 

@@ -132,6 +132,10 @@ impl View for Notes {
         self.page.draw(area, buffer, state);
     }
 
+    fn text(&self, _: &State) -> Option<String> {
+        self.page.text()
+    }
+
     fn hints(&self) -> &'static [(Command, &'static str)] {
         &[
             (Command::Open, "go to problem"),

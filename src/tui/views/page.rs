@@ -154,6 +154,12 @@ impl Page {
         }));
     }
 
+    /// None while it is empty.
+    pub fn text(&self) -> Option<String> {
+        let lines = self.rows.0.iter().map(|row| format!("{}\n", row.text));
+        Some(lines.collect()).filter(|text: &String| !text.is_empty())
+    }
+
     /// Puts the cursor on the first row that leads somewhere.
     pub fn start_at_link(&mut self) {
         let line = self.rows.0.iter().position(|row| row.link.is_some());
@@ -192,10 +198,6 @@ impl Page {
                 }
             }
             Command::CopyLine => state.copy(self.rows.line(self.cursor.line).trim()),
-            Command::CopyAll => {
-                let lines: Vec<_> = self.rows.0.iter().map(|row| &*row.text).collect();
-                state.copy(&lines.join("\n"));
-            }
             _ => match self.reader.command(command, self.cursor, &self.rows, state) {
                 Some(cursor) => self.cursor = cursor,
                 None => return false,

@@ -24,10 +24,11 @@ use crate::trace::{Stage, Trace};
 use crate::tui::files;
 use crate::tui::job::Job;
 use crate::tui::keymap::Command;
+use crate::tui::recall;
 use crate::tui::state::State;
 use crate::tui::state::inquiry::Examined;
 use crate::tui::widgets::{frame, words};
-use crate::variant::Variant;
+use crate::variant::{Variant, file_word};
 use crate::worker::Cancelled;
 
 /// The most lines of the best result that are shown.
@@ -296,6 +297,18 @@ impl View for Reduce {
         }
         self.write(reduction, &status, area, state);
         self.page.draw(area, buffer, state);
+    }
+
+    fn text(&self, _: &State) -> Option<String> {
+        self.page.text()
+    }
+
+    fn command_line(&self, state: &State) -> Option<String> {
+        let output = [
+            "-o".into(),
+            file_word(&self.reduction.borrow().as_ref()?.path),
+        ];
+        Some(recall::of_variant("reduce", &output, state))
     }
 
     fn hints(&self) -> &'static [(Command, &'static str)] {

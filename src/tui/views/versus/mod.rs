@@ -67,6 +67,7 @@ impl Split {
                 let own = state.own_side();
                 state.variants = variants.map(Arc::new).into();
                 state.open(state.variants[own].clone());
+                state.rival.same_ir = true;
                 state.say("both variants now start from the older one's IR");
             }
             Some(Err(error)) => state.say(format!("{error:#}")),
