@@ -21,6 +21,7 @@ pub mod nearest;
 pub mod opencl;
 pub mod oracle;
 pub mod output;
+pub mod passlog;
 pub mod pipeline;
 pub mod printable;
 pub mod reduce;

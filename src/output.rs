@@ -15,7 +15,13 @@ pub fn check(output: &Path, input: &Path) -> Result<()> {
             .filter(|file| file.is_file())
             .map(|file| (file.dev(), file.ino()))
     };
-    if identity(output).is_some() && identity(output) == identity(input) {
+    // A `#` names a program within a file.
+    let name = input.to_string_lossy();
+    let holders = name
+        .match_indices('#')
+        .map(|(at, _)| Path::new(&name[..at]));
+    let mut inputs = holders.chain([input]).map(identity);
+    if identity(output).is_some() && inputs.any(|input| input == identity(output)) {
         bail!(
             "{} is the input; name another file for the output",
             output.display()

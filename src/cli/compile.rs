@@ -40,7 +40,9 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
         .as_deref()
         .filter(|path| *path != Path::new("-"));
     let input = Arc::new(Input::read(&args.file)?);
-    path.map_or(Ok(()), |path| output::check(path, &args.file))?;
+    for input in [&args.file, &input.path] {
+        path.map_or(Ok(()), |path| output::check(path, input))?;
+    }
     let variant = Arc::new(args.options.ending_at(Stage::Asm)?.variant(&input)?);
     if variant.until == Stage::Obj && path.is_none() && (json || stdout().is_terminal()) {
         bail!("an object is not text; name a file for it with -o");

@@ -7,6 +7,7 @@ mod compile;
 mod diff;
 mod doctor;
 mod function;
+mod list;
 mod manual;
 mod phis;
 mod place;
@@ -50,7 +51,7 @@ use crate::worker::{Cancel, Cancelled};
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
-    /// OpenCL C, LLVM IR, bitcode or MIR; folders of them, or what `triage --json` printed
+    /// Source, IR, MIR, assembly or a pass log; a dump, archive or folder of them; or what `triage --json` printed
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// A piglit test or an Oclgrind .sim, for the run view
@@ -82,6 +83,8 @@ enum Command {
     Blame(blame::Args),
     Run(run::Args),
     Doctor(doctor::Args),
+    List(list::List),
+    Extract(list::Extract),
     Toolchains(toolchains::Toolchains),
     Pipeline(toolchains::Pipelines),
     Config(settings::Args),
@@ -121,7 +124,9 @@ fn interruptible() -> Cancel {
 }
 
 pub fn main() -> ExitCode {
-    match parse().and_then(run) {
+    let result = parse().and_then(run);
+    crate::input::scratch::remove();
+    match result {
         Ok(Status::Well) => ExitCode::SUCCESS,
         Ok(Status::Finding) => ExitCode::from(1),
         // Whoever read the output, such as `head`, has had enough.
@@ -170,6 +175,8 @@ fn run(cli: Cli) -> Result<Status> {
         Some(Command::Blame(args)) => blame::run(&args, json),
         Some(Command::Run(args)) => run::run(&args, json),
         Some(Command::Doctor(args)) => doctor::run(&args, json),
+        Some(Command::List(args)) => list::list(&args, json),
+        Some(Command::Extract(args)) => list::extract(&args),
         Some(Command::Toolchains(_)) => toolchains::list(json),
         Some(Command::Pipeline(args)) => toolchains::pipeline(&args),
         Some(Command::Config(args)) => settings::run(&args),

@@ -53,12 +53,14 @@ impl Place {
     /// The code, from a compile that is followed as closely as `watch` says.
     pub fn find(&self, watch: Watch) -> Result<Found> {
         let input = Arc::new(Input::read(&self.file)?);
+        input.check_known()?;
         let function = self.function.as_deref();
         let runs_passes = input.kind == Kind::Source || self.options.passes.is_some();
         let stage = self.options.until.or(runs_passes.then_some(Stage::Opt));
         let selector = match self.step.clone().or(stage.map(Selector::stage)) {
             Some(selector) => selector,
-            None if input.kind == Kind::Bitcode => Selector::stage(Stage::Ir),
+            None if input.kind == Kind::PassLog => Selector::end(),
+            None if input.text.is_empty() => Selector::stage(Stage::Ir),
             None => {
                 return Ok(Found {
                     text: as_it_came(&input, function)?,
@@ -70,6 +72,7 @@ impl Place {
         };
         let variant = self
             .options
+            .viewing()
             .ending_at(selector.last_stage().unwrap_or(Stage::Asm))?
             .variant(&input)?;
         let (trace, cancel) = (

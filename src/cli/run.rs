@@ -66,8 +66,15 @@ struct Told {
 }
 
 pub fn run(args: &Args, json: bool) -> Result<Status> {
+    let files = crate::input::expand(&args.files);
+    if files.is_empty() {
+        bail!(
+            "there is no kernel source or IR in {}",
+            args.files[0].display()
+        );
+    }
     if let Some(output) = &args.save {
-        if args.files.len() > 1 {
+        if files.len() > 1 {
             bail!("--save takes the launches of one file");
         }
         args.files
@@ -95,13 +102,13 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
     // Files are run side by side, and told in their order.
     let waiting = Mutex::new((0, BTreeMap::new()));
     let counts: Mutex<BTreeMap<Option<Verdict>, usize>> = Mutex::default();
-    args.files
+    files
         .iter()
         .enumerate()
         .par_bridge()
         .try_for_each(|(place, file)| {
-            let told = match run_file(file, args, &plan, json) {
-                Err(error) if args.files.len() == 1 => return Err(error),
+            let told = match run_file(file, files.len() > 1, args, &plan, json) {
+                Err(error) if files.len() == 1 => return Err(error),
                 told => told,
             };
             let (next, waiting) = &mut *waiting.lock().expect("no holder panics");
@@ -112,7 +119,7 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
                     Ok(told) => {
                         told.notes
                             .iter()
-                            .filter(|_| args.files.len() == 1)
+                            .filter(|_| files.len() == 1)
                             .for_each(|note| print::say(format_args!("note: {note}")));
                         print::text(&told.text)?;
                         told.verdicts
@@ -120,10 +127,7 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
                             .for_each(|verdict| *counts.entry(Some(verdict)).or_default() += 1);
                     }
                     Err(error) => {
-                        print::say(format_args!(
-                            "error: {}: {error:#}",
-                            args.files[*next].display()
-                        ));
+                        print::say(format_args!("error: {}: {error:#}", files[*next].display()));
                         *counts.entry(None).or_default() += 1;
                     }
                 }
@@ -140,7 +144,7 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
         print::text(&format!("\n{}\n", parts.join(", ")))?;
     }
     if let Some(count) = counts.get(&None) {
-        bail!("{count} of the {} files could not be run", args.files.len());
+        bail!("{count} of the {} files could not be run", files.len());
     }
     if counts
         .keys()
@@ -155,7 +159,7 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
     ))
 }
 
-fn run_file(file: &Path, args: &Args, plan: &Plan, json: bool) -> Result<Told> {
+fn run_file(file: &Path, has_others: bool, args: &Args, plan: &Plan, json: bool) -> Result<Told> {
     let files = Files::read(file, args.launch.as_deref())?;
     let variants = files.options(&args.options).variants(&files.input)?;
     let (mut told, several) = (Told::default(), variants.len() > 1);
@@ -163,7 +167,7 @@ fn run_file(file: &Path, args: &Args, plan: &Plan, json: bool) -> Result<Told> {
         let subject = files.subject(variant);
         let report = subject.run(plan)?;
         told.notes.extend(subject.variant.notes.iter().cloned());
-        if !json && (several || args.files.len() > 1) {
+        if !json && (several || has_others) {
             told.text += &printable(&format!(
                 "{}{}\n",
                 file.display(),

@@ -57,6 +57,7 @@ struct Row<'a> {
 pub fn run(args: &Args, json: bool) -> Result<Status> {
     let variant = args
         .options
+        .viewing()
         .ending_at(Stage::Asm)?
         .variant(&Arc::new(Input::read(&args.file)?))?;
     let function = args.function.as_deref();
@@ -105,12 +106,16 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
             '?'
         };
         let on = row.on.map(|part| format!(" ({part})")).unwrap_or_default();
+        // A log does not tell.
+        let time = match trace.variant().is_recorded() {
+            true => String::new(),
+            false => format!("{:>9.2} ms", row.seconds * 1e3),
+        };
         let line = format!(
-            "{:>6} {mark} {:<7} {:<34} {:>9.2} ms  {}{on}",
+            "{:>6} {mark} {:<7} {:<34} {time}  {}{on}",
             id.0,
             row.stage,
             row.pass,
-            row.seconds * 1e3,
             row.function.unwrap_or("")
         );
         writeln!(out, "{}", printable(line.trim_end()))?;
@@ -135,7 +140,7 @@ fn row<'a>(index: StepId, step: &'a Step, function: Option<&str>) -> Row<'a> {
         analysis: step.pass.analysis,
         seconds: step.time.as_secs_f64(),
         on: if let Scope::Loop(part) | Scope::Region(part) = &step.scope {
-            Some(part)
+            Some(&**part).filter(|part| !part.is_empty())
         } else {
             None
         },

@@ -41,10 +41,10 @@ pub struct Args {
 
 pub fn run(args: &Args, json: bool) -> Result<Status> {
     let cancel = super::interruptible();
-    let files = matrix::expand(&args.files);
+    let files = crate::input::expand(&args.files);
     if files.is_empty() {
         bail!(
-            "there is no .cl, .ll, .bc or .mir file in {}",
+            "there is no kernel source, IR or MIR in {}",
             args.files[0].display()
         );
     }

@@ -2,6 +2,8 @@
 
 use anyhow::{Context, Result};
 
+use crate::input::Dialect;
+use crate::target::Target;
 use crate::variant::Variant;
 use crate::worker::{Cancel, Limits, Program};
 
@@ -39,27 +41,28 @@ const FOR_CC1: [(&str, &[&str]); 3] = [
     ("-g0", &[]),
 ];
 
+/// For HIP and CUDA, `-target` would name the host.
+fn machine(variant: &Variant) -> Vec<String> {
+    let (frontend, Target { triple, cpu, .. }) = (&variant.pipeline.frontend, &variant.target);
+    let mut words = match frontend.language {
+        Dialect::OpenCl if frontend.cc1 => vec!["-triple".into(), triple.clone()],
+        Dialect::OpenCl => vec!["-target".into(), triple.clone()],
+        Dialect::Hip | Dialect::Cuda => return vec![format!("--offload-arch={cpu}")],
+        Dialect::Brook => return Vec::new(),
+    };
+    match frontend.cc1 {
+        _ if cpu.is_empty() => {}
+        true => words.extend(["-target-cpu".into(), cpu.clone()]),
+        false if triple.starts_with("nvptx") => words.push(format!("-march={cpu}")),
+        false => words.push(format!("-mcpu={cpu}")),
+    }
+    words
+}
+
 /// The language, the target and the options: all but what to do, and on which file.
 fn settings(variant: &Variant) -> Vec<String> {
     let (frontend, target) = (&variant.pipeline.frontend, &variant.target);
-    let mut words: Vec<String> = vec![
-        if frontend.cc1 { "-triple" } else { "-target" }.into(),
-        target.triple.clone(),
-    ];
-    if !target.cpu.is_empty() {
-        match frontend.cc1 {
-            true => words.extend(["-target-cpu".into(), target.cpu.clone()]),
-            false => words.push(format!(
-                "{}={}",
-                if target.triple.starts_with("nvptx") {
-                    "-march"
-                } else {
-                    "-mcpu"
-                },
-                target.cpu
-            )),
-        }
-    }
+    let mut words = machine(variant);
     for feature in target
         .features
         .split(',')
@@ -72,7 +75,13 @@ fn settings(variant: &Variant) -> Vec<String> {
         };
         words.extend(inner(variant, &["-target-feature", &signed]));
     }
-    words.extend(["-x".into(), "cl".into(), format!("-{}", variant.level)]);
+    let language = match frontend.language {
+        Dialect::OpenCl => "cl",
+        Dialect::Hip => "hip",
+        Dialect::Cuda => "cuda",
+        Dialect::Brook => "c",
+    };
+    words.extend(["-x".into(), language.into(), format!("-{}", variant.level)]);
     words.extend(frontend.args.iter().cloned());
     for option in &variant.options {
         let spelled = FOR_CC1
@@ -84,6 +93,7 @@ fn settings(variant: &Variant) -> Vec<String> {
             (None, None) => words.push(option.clone()),
         }
     }
+    words.extend((variant.includes.iter()).map(|folder| format!("-I{}", folder.display())));
     // Source that comes on standard input has no folder of its own to include from.
     if let Some(folder) = variant
         .input

@@ -1,97 +1,95 @@
 //! What the user brought, known by its content and not by its name.
+//!
+//! A path leads to programs in three moves: containers are unpacked (`unpack`), a text is cut into the
+//! programs that it holds (`split`), and a driver's dump gives up what it records (`dumps`). `find`
+//! names each program so that the name alone leads back to it.
 
 pub mod bitcode;
+mod command;
+mod dumps;
+mod find;
 pub mod header;
 mod kind;
+mod paste;
+mod record;
+pub mod scratch;
+mod spirv;
+mod split;
+mod spot;
+mod unpack;
 
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
-use crate::llvm::protocol::{Code, is_bitcode};
-pub use kind::Kind;
+use crate::llvm::protocol::Code;
+pub use find::{Entry, expand, list, table};
+pub use kind::{Dialect, Kind};
+pub use record::Record;
 
-/// A hundred times the IR of Blender's Cycles.
+/// The most that a file may have, or unpack to: a hundred times the IR of Blender's Cycles.
 pub const SIZE_LIMIT: u64 = 1 << 30;
 
-#[derive(Debug)]
+/// One program.
+#[derive(Clone, Debug)]
 pub struct Input {
-    /// `-` for standard input.
+    /// `-` for standard input. After a `#` comes its place in an archive, or its number in a text.
     pub path: PathBuf,
     pub kind: Kind,
-    /// UTF-8 with plain line feeds and no byte order mark; empty for bitcode.
+    /// UTF-8 with plain line feeds and no byte order mark; empty for binaries and for a pass log.
     pub text: Arc<str>,
-    bitcode: Vec<u8>,
+    binary: Arc<[u8]>,
+    /// A pass log, which is never read whole.
+    pub log: Option<Arc<File>>,
     /// Another program can read the same from `path`.
     pub on_disk: bool,
+    pub record: Record,
 }
 
 impl Input {
+    /// The one program that `path` holds or names.
     pub fn read(path: &Path) -> Result<Self> {
-        let shown = path.display();
-        let stdin = path == Path::new("-");
-        let file = File::open(if stdin { Path::new("/dev/stdin") } else { path });
-        let file = file.with_context(|| format!("cannot open {shown}{}", similar_file(path)))?;
-        let metadata = file.metadata()?;
-        if metadata.is_dir() {
-            bail!("{shown} is a folder; name a kernel in it");
+        let input = find::one(path)?;
+        match input.kind {
+            Kind::SpirV => spirv::translate(input),
+            _ => Ok(input),
         }
-        let mut bytes = Vec::new();
-        if metadata.len() <= SIZE_LIMIT {
-            file.take(SIZE_LIMIT + 1)
-                .read_to_end(&mut bytes)
-                .with_context(|| format!("cannot read {shown}"))?;
-        }
-        if metadata.len().max(bytes.len() as u64) > SIZE_LIMIT {
-            bail!(
-                "{shown} is larger than {} MiB, the most that phiscope reads",
-                SIZE_LIMIT >> 20
-            );
-        }
-        Self::new(path, bytes, metadata.is_file() && !stdin)
+    }
+
+    /// A file that is not searched for programs: a launch, or a header.
+    pub fn read_whole(path: &Path) -> Result<Self> {
+        let spot = find::file(path)?;
+        Self::from_bytes(&spot.shown, spot.bytes()?)
     }
 
     /// An input that is not a file, or not as the file has it.
     pub fn from_bytes(path: impl AsRef<Path>, bytes: impl Into<Vec<u8>>) -> Result<Self> {
-        Self::new(path.as_ref(), bytes.into(), false)
+        let (path, bytes) = (path.as_ref(), bytes.into());
+        match Kind::of_binary(&bytes) {
+            Some(kind) => Ok(Self {
+                binary: bytes.into(),
+                ..Self::new(path, kind, "")
+            }),
+            None => {
+                let text = decode(path, &bytes)?;
+                let kind = Kind::of(&text).unwrap_or_else(|| Kind::by_name(path));
+                Ok(Self::new(path, kind, &text))
+            }
+        }
     }
 
-    fn new(path: &Path, bytes: Vec<u8>, on_disk: bool) -> Result<Self> {
-        if is_bitcode(&bytes) {
-            return Ok(Self {
-                path: path.into(),
-                kind: Kind::Bitcode,
-                text: "".into(),
-                bitcode: bytes,
-                on_disk,
-            });
-        }
-        let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
-        if text.trim().is_empty() {
-            bail!("{} is empty", path.display());
-        }
-        if text.contains('\0') {
-            bail!(
-                "{} is neither text nor LLVM bitcode; if it is packed, unpack it first",
-                path.display()
-            );
-        }
-        let text: Arc<str> = if text.contains('\r') {
-            text.replace("\r\n", "\n").into()
-        } else {
-            text.into()
-        };
-        let on_disk = on_disk && encoding == encoding_rs::UTF_8;
-        Ok(Self {
+    fn new(path: &Path, kind: Kind, text: &str) -> Self {
+        Self {
             path: path.into(),
-            kind: Kind::of(&text, path),
-            text,
-            bitcode: Vec::new(),
-            on_disk,
-        })
+            kind,
+            text: text.into(),
+            binary: Arc::default(),
+            log: None,
+            on_disk: false,
+            record: Record::default(),
+        }
     }
 
     pub fn name(&self) -> String {
@@ -99,10 +97,10 @@ impl Input {
     }
 
     pub fn bytes(&self) -> &[u8] {
-        if self.kind == Kind::Bitcode {
-            &self.bitcode
-        } else {
+        if self.binary.is_empty() {
             self.text.as_bytes()
+        } else {
+            &self.binary
         }
     }
 
@@ -113,24 +111,42 @@ impl Input {
             ..Code::ir(self.name(), self.bytes())
         }
     }
+
+    /// Its kind; for source, its language.
+    pub fn language(&self) -> String {
+        match self.kind {
+            Kind::Source => self.record.dialect.to_string(),
+            kind => kind.to_string(),
+        }
+    }
+
+    pub fn compiles(&self) -> bool {
+        self.kind.compiles() && self.record.dialect != Dialect::Brook
+    }
+
+    /// The error for text in which no language was found.
+    pub fn check_known(&self) -> Result<()> {
+        if self.kind == Kind::Text {
+            bail!(
+                "{} is text in which phiscope finds no kernel source, IR, MIR, assembly or pass log",
+                self.name()
+            );
+        }
+        Ok(())
+    }
 }
 
-/// The end of a message about a missing file: the neighbour that was probably meant.
-fn similar_file(path: &Path) -> String {
-    let folder = path
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."));
-    let wanted = path.file_name().unwrap_or_default().to_string_lossy();
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let names: Vec<String> = entries
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .collect();
-    let close = names
-        .iter()
-        .filter(|name| (1..=3).contains(&strsim::damerau_levenshtein(name, &wanted)));
-    let nearest = crate::nearest::nearest(&wanted, close.map(String::as_str));
-    nearest
-        .map(|name| format!(" (the nearest file is '{name}')"))
-        .unwrap_or_default()
+fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    if text.trim().is_empty() {
+        bail!("{} is empty", path.display());
+    }
+    if text.contains('\0') {
+        return Err(unpack::unknown(path, bytes));
+    }
+    Ok(if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n")
+    } else {
+        text.into_owned()
+    })
 }

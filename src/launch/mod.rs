@@ -149,7 +149,7 @@ pub enum Source {
 
 impl Suite {
     pub fn read(path: &Path) -> Result<Self> {
-        let Some(suite) = Self::within(&Input::read(path)?)? else {
+        let Some(suite) = Self::within(&Input::read_whole(path)?)? else {
             bail!(
                 "{} is not a launch: it has no piglit [config] or [test] section, and does not start as an Oclgrind .sim file does",
                 path.display()

@@ -50,6 +50,12 @@ fn certain(line: &str) -> Option<Language> {
         _ if ir::is_opcode(first) && ir_operands() && !line.contains("%lo(") => {
             return Some(Language::Ir);
         }
+        _ if starts(&[
+            "il_cs_", "il_ps_", "il_vs_", "il_gs_", "IL_CS_", "IL_PS_", "mdef(",
+        ]) =>
+        {
+            Isa::AmdIl
+        }
         (".version" | ".address_size" | ".visible" | ".entry", _) => Isa::Ptx,
         _ if starts(&["ld.param", "bra.uni"]) => Isa::Ptx,
         _ if starts(&[".amdgcn_target", ".amd_kernel_code_t"]) => Isa::Gcn,

@@ -32,6 +32,7 @@ pub(super) fn is_register(isa: Isa, word: &[u8]) -> bool {
             numbered(word, &["a", "s", "t", "x", "v", "f", "fa", "fs", "ft"])
                 || matches!(word, b"zero" | b"ra" | b"sp" | b"gp" | b"tp" | b"fp")
         }
+        Isa::AmdIl => numbered(word, &["r", "l", "o", "v", "x", "cb", "sr", "in", "out"]),
         Isa::Ptx => false,
     }
 }
@@ -79,7 +80,7 @@ pub(super) fn flow(isa: Isa, opcode: &str, predicated: bool) -> Flow {
             | "beqz" | "bnez" | "blez" | "bgez" | "bltz" | "bgtz" => Flow::Conditional,
             _ => Flow::Next,
         },
-        Isa::R600 => Flow::Next,
+        Isa::R600 | Isa::AmdIl => Flow::Next,
     }
 }
 
@@ -123,6 +124,7 @@ pub(super) fn destinations(isa: Isa, opcode: &str, operands: &str) -> usize {
                 "sb" | "sh" | "sw" | "sd" | "fsh" | "fsw" | "fsd" | "jalr"
             ) && !starts(&["vse8", "vse16", "vse32", "vse64"]),
         ),
+        Isa::AmdIl => 1,
         Isa::R600 => usize::from(!starts(&["MEM_", "EXPORT", "ALU", "LDS_WRITE"])),
     }
 }

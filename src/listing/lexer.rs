@@ -159,7 +159,7 @@ impl Line<'_> {
 
     fn assembly(self, at: usize, isa: Isa) -> (Class, usize) {
         let comment = match self.0[at] {
-            b';' => matches!(isa, Isa::Gcn | Isa::R600),
+            b';' => matches!(isa, Isa::Gcn | Isa::R600 | Isa::AmdIl),
             b'#' => isa == Isa::RiscV,
             b'/' => self.at(at + 1) == b'/',
             _ => false,
@@ -175,7 +175,11 @@ impl Line<'_> {
             };
             return (class, self.run(at + 1, DOTTED));
         }
-        let (class, mut end) = self.plain(at, DOTTED);
+        if isa == Isa::AmdIl && self.0[at] == b'.' {
+            return (Class::Keyword, self.run(at + 1, WORD));
+        }
+        // In AMD IL a dot starts a swizzle, which is no part of the register's name.
+        let (class, mut end) = self.plain(at, if isa == Isa::AmdIl { WORD } else { DOTTED });
         if class != Class::Keyword {
             return (class, end);
         }

@@ -9,6 +9,7 @@ mod assembly;
 mod builder;
 mod detect;
 mod ids;
+mod il;
 mod ir;
 mod isa;
 mod lexer;
@@ -42,6 +43,8 @@ pub enum Isa {
     R600,
     Ptx,
     RiscV,
+    /// The intermediate language of ATI Stream.
+    AmdIl,
 }
 
 #[derive(Debug, Default)]
@@ -197,6 +200,10 @@ impl Listing {
         Self::parse_as(text, language)
     }
 
+    pub fn language_of(text: &str) -> Language {
+        detect::language(text)
+    }
+
     /// Spans are 32 bits wide, so a text over 2 GiB gives an empty listing of no known language.
     pub fn parse_as(text: impl Into<Arc<str>>, language: Language) -> Listing {
         let text: Arc<str> = text.into();
@@ -207,6 +214,7 @@ impl Listing {
         match language {
             Language::Ir => ir::parse(&mut builder),
             Language::Mir => mir::parse(&mut builder),
+            Language::Assembly(Isa::AmdIl) => il::parse(&mut builder),
             Language::Assembly(isa) => assembly::parse(&mut builder, isa),
             Language::Unknown => {}
         }

@@ -325,7 +325,10 @@ pub fn count_instructions(text: &[u8]) -> u32 {
         b"]",
         b"}",
     ];
-    let indented = text.split(|&byte| byte == b'\n').filter(|line| {
+    let starts = [0]
+        .into_iter()
+        .chain(memchr::memchr_iter(b'\n', text).map(|end| end + 1));
+    let indented = starts.map(|start| &text[start..]).filter(|line| {
         line.starts_with(b"\t") || line.starts_with(b"  ") && !line.starts_with(b"    ")
     });
     indented

@@ -179,6 +179,15 @@ impl Recipe {
 
     /// The stock commands that do what `trace` did, from the input as the user has it.
     pub fn stock_command(trace: &Trace) -> String {
+        let (input, commands) = (&trace.variant().input, Self::stock_commands(trace));
+        if !input.record.extracted || commands.is_empty() {
+            return commands;
+        }
+        let extract = ["phiscope".into(), "extract".into(), input.name()];
+        format!("{} | {commands}", super::shell_words(&extract))
+    }
+
+    fn stock_commands(trace: &Trace) -> String {
         let (variant, recipe) = (trace.variant(), Self::whole(trace));
         let input = frontend::source_argument(variant);
         if !variant.is_source() {

@@ -7,10 +7,11 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
+use crate::input::Dialect;
 use crate::nearest::suggest;
 
 /// In the order in which they are tried when none is named.
-const BUILT_IN: [(&str, &str); 5] = [
+const BUILT_IN: [(&str, &str); 8] = [
     ("clover", include_str!("../../passes/clover.toml")),
     ("amdhsa", include_str!("../../passes/amdhsa.toml")),
     ("nvptx", include_str!("../../passes/nvptx.toml")),
@@ -19,6 +20,9 @@ const BUILT_IN: [(&str, &str); 5] = [
         include_str!("../../passes/pocl-riscv32.toml"),
     ),
     ("clang", include_str!("../../passes/clang.toml")),
+    ("hip", include_str!("../../passes/hip.toml")),
+    ("cuda", include_str!("../../passes/cuda.toml")),
+    ("brook", include_str!("../../passes/brook.toml")),
 ];
 
 /// `passes/clover.toml` explains each key.
@@ -39,6 +43,8 @@ pub struct Pipeline {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Frontend {
+    #[serde(default)]
+    pub language: Dialect,
     pub cc1: bool,
     pub args: Vec<String>,
     #[serde(default)]
@@ -74,7 +80,7 @@ pub struct Broken {
 
 impl Pipeline {
     pub fn built_in() -> &'static [Arc<Self>] {
-        static ALL: LazyLock<[Arc<Pipeline>; 5]> = LazyLock::new(|| {
+        static ALL: LazyLock<[Arc<Pipeline>; BUILT_IN.len()]> = LazyLock::new(|| {
             BUILT_IN.map(|(name, text)| Pipeline::parse(name, text).expect("tested"))
         });
         &*ALL

@@ -6,6 +6,7 @@ use super::judge::{Baseline, Checks, Judgement, Verdict};
 use super::subject::Subject;
 use crate::exec::{Output, Outputs};
 use crate::failure::worst;
+use crate::input::Dialect;
 use crate::launch::Argument;
 use crate::llvm::program::{Kernel, Passing};
 use crate::opencl::{self, Answer, Code, Device, Dispatch};
@@ -74,7 +75,7 @@ fn code(
         {
             return refuse(format!("the device lacks {extension}"));
         }
-        if !variant.is_source() {
+        if !variant.is_source() || variant.pipeline.frontend.language != Dialect::OpenCl {
             return refuse("a driver compiles only OpenCL C".into());
         }
         let folder = std::path::absolute(&variant.input.path)?
@@ -86,6 +87,7 @@ fn code(
         let options: Vec<String> = [subject.build_options()]
             .into_iter()
             .chain(folder)
+            .chain((variant.includes.iter()).map(|folder| format!("-I{}", folder.display())))
             .chain(plain)
             .collect();
         return Ok(Ok(Code::Source {

@@ -27,7 +27,7 @@ pub use choices::{Processors, RoutedArgs};
 pub use editor::{Editor, Uneditable};
 pub use find::{all, choose, data_folder, library_version};
 pub use follow::{Checkpoint, Finished, Progress};
-pub use names::known_passes;
+pub use names::{known_passes, logged_pass};
 pub use passes::PassTree;
 pub use replay::{Replay, VERIFIER_DIED};
 pub use warm::Warm;

@@ -80,6 +80,19 @@ pub(super) fn pass(begun: &Begun, major: u32, architecture: &str, selected: bool
     }
 }
 
+/// A pass of a log, whose LLVM is not known.
+pub fn logged_pass(title: &str, name: Option<&str>, legacy: bool) -> Pass {
+    let begun = Begun {
+        title: title.into(),
+        name: name.map(str::to_owned),
+        legacy,
+        analysis: false,
+        function: None,
+        scope: crate::step::Scope::Module,
+    };
+    pass(&begun, u32::MAX, "", false)
+}
+
 /// Older LLVMs do not register the printer, and give all selectors one name or none; these are the names that later ones gave them.
 fn unregistered(title: &str, architecture: &str, selected: bool) -> Option<String> {
     let backend = || {

@@ -62,6 +62,9 @@ impl Driver<'_> {
             ..
         } = self.variant;
         let cancel = &self.shared.cancel;
+        if self.variant.is_recorded() {
+            return super::recorded::read(self.shared);
+        }
         if *until == Stage::Pp {
             return self.clang(Action::Preprocess(Preprocess::default()));
         }

@@ -6,6 +6,7 @@
 mod checkpoints;
 mod drive;
 mod index;
+mod recorded;
 mod select;
 mod settle;
 mod text;
@@ -17,6 +18,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use crate::llvm::protocol::{Code, Compile};
+use crate::passlog::PassLog;
 use crate::toolchain::{Checkpoint, Replay};
 use crate::variant::Variant;
 use crate::worker::{Cancel, Limits};
@@ -85,6 +87,8 @@ struct Shared {
     index: Mutex<Index>,
     grown: Condvar,
     products: Mutex<Products>,
+    /// If the input is one, it stands in for the compile.
+    log: Option<PassLog>,
     cancel: Cancel,
 }
 
@@ -142,6 +146,7 @@ impl Trace {
             ..Index::default()
         });
         let shared = Arc::new(Shared {
+            log: variant.input.log.clone().map(PassLog::new),
             variant,
             index,
             grown: Condvar::new(),

@@ -25,6 +25,8 @@ enum Which {
     /// Its runs count from 1; `None` is the last.
     Pass(String, Option<usize>),
     Stage(Stage),
+    /// After the last step that ended, however the compile did.
+    End,
 }
 
 impl FromStr for Selector {
@@ -59,6 +61,7 @@ impl fmt::Display for Selector {
         match &self.which {
             Which::Index(step) => step.fmt(f),
             Which::Stage(stage) => stage.fmt(f),
+            Which::End => f.write_str("the end"),
             Which::Pass(pass, Some(run)) => write!(f, "{pass}:{run}"),
             Which::Pass(pass, None) => write!(f, "{pass}:last"),
         }
@@ -71,6 +74,13 @@ impl Selector {
         Self {
             before: false,
             which: Which::Stage(stage),
+        }
+    }
+
+    pub fn end() -> Self {
+        Self {
+            before: false,
+            which: Which::End,
         }
     }
 
@@ -87,6 +97,7 @@ impl Selector {
     fn find(&self, index: &Index, function: Option<&str>) -> Option<Result<Point>> {
         let over = index.ending.is_some();
         let found = match &self.which {
+            Which::End => index.last_of(Stage::Obj).filter(|_| over),
             Which::Index(step) => (step.index() < index.steps.len()).then_some(*step),
             Which::Pass(pass, Some(run)) => run
                 .checked_sub(1)
@@ -142,6 +153,7 @@ impl Selector {
                 "there is no step {step}; this compile has {}, counted from 0",
                 index.steps.len()
             ),
+            Which::End => anyhow!("no step has ended"),
             Which::Stage(stage) => anyhow!("the compile did not get through the stage {stage}"),
             Which::Pass(pass, _) => match runs(index, pass, function).count() {
                 0 => anyhow!(

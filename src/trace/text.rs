@@ -9,7 +9,6 @@ use anyhow::{Context, Result, bail};
 
 use super::{Index, Point, Trace};
 use crate::frontend::{self, Preprocess};
-use crate::input::Kind;
 use crate::listing::{Language, Listing};
 use crate::llvm::protocol::{Code, Moment, Take};
 use crate::step::{Stage, StepId};
@@ -57,6 +56,12 @@ impl Trace {
         cancel: &Cancel,
         each: &mut dyn FnMut(Point, Option<Arc<str>>),
     ) -> Result<()> {
+        if let Some(log) = &self.0.log {
+            for &point in points {
+                each(point, self.logged(log, point, function)?);
+            }
+            return Ok(());
+        }
         let mut groups: BTreeMap<Origin, BTreeMap<Moment, Vec<Point>>> = BTreeMap::new();
         for &point in points {
             let (origin, moment) = self.origin(&self.index(), point, function)?;
@@ -102,6 +107,12 @@ impl Trace {
     /// The module's IR at a point, in a form that this toolchain reads back.
     pub fn code(&self, point: Point, cancel: &Cancel) -> Result<Code> {
         let variant = self.variant();
+        if variant.is_recorded() {
+            bail!(
+                "{} has no module that LLVM can be given",
+                variant.input.name()
+            );
+        }
         let (origin, moment) = self.origin(&self.index(), point, None)?;
         match origin {
             Origin::Input if !variant.is_source() => Ok(variant.input.code()),
@@ -218,8 +229,7 @@ impl Trace {
         let variant = self.variant();
         let print = |code: Code| Ok(variant.toolchain.print(&code, cancel)?.into());
         match origin {
-            Origin::Input if variant.input.kind == Kind::Bitcode => print(variant.input.code()),
-            Origin::Input => Ok(variant.input.text.clone()),
+            Origin::Input => variant.listing(cancel),
             Origin::Preprocessed => {
                 Ok(frontend::preprocess(variant, Preprocess::default(), cancel)?.into())
             }

@@ -1,7 +1,7 @@
 //! Many files under many variants: running them side by side, and laying the results out.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -12,37 +12,6 @@ use super::{Recheck, Row, Triage, triage};
 use crate::input::{Input, Kind};
 use crate::variant::{Choice, Options, Variant};
 use crate::worker::Cancel;
-
-/// The files, with each folder replaced by the kernels under it.
-pub fn expand(paths: &[PathBuf]) -> Vec<PathBuf> {
-    let under = |folder: &Path| {
-        let all = glob::glob(&format!(
-            "{}/**/*",
-            glob::Pattern::escape(&folder.to_string_lossy())
-        ))
-        .into_iter()
-        .flatten()
-        .flatten();
-        all.filter(|file| {
-            file.extension().is_some_and(|ending| {
-                ["cl", "ll", "bc", "mir"]
-                    .iter()
-                    .any(|known| ending == *known)
-            })
-        })
-        .collect()
-    };
-    paths
-        .iter()
-        .flat_map(|path| {
-            if path.is_dir() {
-                under(path)
-            } else {
-                vec![path.clone()]
-            }
-        })
-        .collect()
-}
 
 /// One finished cell. `order` is its file's place in the list, then its variant's.
 pub struct Cell {
@@ -115,7 +84,11 @@ pub fn sweep(
         let (row, triage) = match item {
             Work::Done(row) => (*row, None),
             Work::Compile(input, choice) => {
-                let variant = options.variant_of(&input, &choice).map(Arc::new);
+                let variant = match input.kind {
+                    Kind::PassLog => options.viewing().variant_of(&input, &choice),
+                    _ => options.variant_of(&input, &choice),
+                };
+                let variant = variant.map(Arc::new);
                 let row = variant.as_ref().map_or_else(
                     |_| unbuilt(&input, &choice),
                     |variant| Row::new(variant, None),

@@ -119,6 +119,16 @@ const OVERRULED: &str = "this is what opt and llc do; in another program the sam
 
 pub fn triage(variant: Arc<Variant>, recheck: Recheck, cancel: &Cancel) -> Result<Triage> {
     let mut trace = Trace::start(variant.clone(), Watch::TEXT);
+    if variant.is_recorded() {
+        trace.wait(cancel)?;
+        let finding = examine(&trace, cancel)?;
+        let name = variant.input.name();
+        anyhow::ensure!(
+            finding.is_some(),
+            "{name} is a pass log that tells of no failure; `phiscope steps` lists its steps"
+        );
+        return Ok(Triage { trace, finding });
+    }
     let alongside =
         recheck == Recheck::Alongside || recheck != Recheck::Never && twin::is_small(&variant);
     let twin = alongside.then(|| Twin::start(&variant));

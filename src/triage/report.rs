@@ -116,6 +116,10 @@ pub fn write_for(
 
 /// The smallest first.
 fn cases(trace: &Trace, finding: &Finding, cancel: &Cancel) -> Result<Vec<Case>> {
+    anyhow::ensure!(
+        !trace.variant().is_recorded(),
+        "a pass log cannot be compiled again, so no report can be made of it"
+    );
     let Some(whole) = Recipe::failing(trace, &finding.symptom) else {
         return source_case(trace.variant(), cancel).map(|case| vec![case]);
     };

@@ -144,7 +144,7 @@ fn palette(view: &str, state: &mut State) {
 }
 
 fn pick_variant(state: &mut State) {
-    if state.variants.len() < 2 {
+    if !state.has_choice() {
         return state.say("there is one variant; name more files, or lists as in --llvm 19,22");
     }
     let current = state
@@ -179,7 +179,14 @@ fn pick_variant(state: &mut State) {
             },
         )
     };
-    let choices = state.variants.iter().enumerate().map(choice).collect();
+    let listed = state.variants.iter().enumerate();
+    let mut choices = Vec::from_iter(listed.filter(|_| state.variants.len() > 1).map(choice));
+    let programs = state.sweep.iter().flat_map(|sweep| &sweep.programs);
+    let open = programs
+        .into_iter()
+        .position(|program| program.path == state.variant().input.path);
+    let current = if choices.is_empty() { open } else { current };
+    choices.extend(super::programs::choices(state));
     state.show(Picker::new(
         "Files and variants",
         choices,

@@ -15,6 +15,7 @@ mod keymap;
 mod opening;
 mod overlays;
 mod panes;
+mod programs;
 mod rebind;
 mod recall;
 mod screen;

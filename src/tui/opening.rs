@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::Start;
-use crate::input::{Input, Kind};
+use crate::input::{self, Entry, Input, Kind};
 use crate::trace::Stage;
-use crate::triage::{Row, matrix};
+use crate::triage::Row;
 use crate::variant::{Options, Variant};
 
 /// More files than this are read only when their turn comes, and the picker lists one file's variants.
@@ -22,6 +22,8 @@ pub struct Sweep {
     pub options: Options,
     /// Rows that were read back already.
     pub saved: Vec<Row>,
+    /// What the files hold, if they are more than plain kernels.
+    pub programs: Vec<Entry>,
 }
 
 pub struct Opening {
@@ -30,6 +32,8 @@ pub struct Opening {
     /// If it opens on the matrix, the empty module that stands behind that until a cell is opened.
     pub(super) blank: Option<Variant>,
     pub(super) start: Start,
+    /// It opens on the list of programs.
+    pub(super) has_list: bool,
 }
 
 impl From<Vec<Variant>> for Opening {
@@ -40,6 +44,7 @@ impl From<Vec<Variant>> for Opening {
             sweep: None,
             blank: None,
             start: Start::default(),
+            has_list: false,
         }
     }
 }
@@ -51,16 +56,29 @@ impl Opening {
 
     pub fn of(paths: &[PathBuf], options: &Options) -> Result<Opening> {
         ensure!(!paths.is_empty(), "name a file to open");
-        let all = matrix::expand(paths);
+        if let [only] = paths {
+            let programs = input::list(only)?;
+            let mut compiled = programs
+                .iter()
+                .filter(|program| program.compiles)
+                .peekable();
+            // A folder of kernels is a matrix.
+            let is_plain = compiled.peek().is_some() && compiled.all(|program| program.is_plain);
+            if programs.len() > 1 && !is_plain || only.is_dir() && !is_plain {
+                return Self::of_programs(only, programs, options);
+            }
+        }
+        let all = input::expand(paths);
         ensure!(
             !all.is_empty(),
-            "there is no .cl, .ll, .bc or .mir file in {}",
+            "there is no kernel source, IR or MIR in {}",
             paths[0].display()
         );
+        let viewing = options.viewing();
         let (mut variants, mut refusals, mut saved) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut files, mut piped, many) = (Vec::new(), false, all.len() > FEW);
+        let (mut files, many) = (Vec::new(), all.len() > FEW);
         for file in &all {
-            let input = match many && file.is_file() {
+            let input = match many && !file.is_dir() {
                 true => None,
                 false => match Input::read(file) {
                     Ok(input) => Some(Arc::new(input)),
@@ -77,9 +95,12 @@ impl Opening {
                     );
                     continue;
                 }
-                piped |= file == Path::new("-") || !file.is_file();
-                for choice in options.choices(input.kind)? {
-                    match options.variant_of(&input, &choice) {
+                let choices = options.choices(input.kind)?;
+                if all.len() == 1 && choices.len() == 1 {
+                    return Ok(viewing.offered(&input)?.into());
+                }
+                for choice in choices {
+                    match viewing.variant_of(&input, &choice) {
                         Ok(variant) => variants.push(variant),
                         Err(error) => refusals.push(error),
                     }
@@ -87,13 +108,12 @@ impl Opening {
             }
             files.push(file.clone());
         }
-        // What came through a pipe cannot be read again for a matrix.
-        if !refusals.is_empty() && (piped || variants.is_empty() && saved.is_empty()) {
+        if !refusals.is_empty() && variants.is_empty() && saved.is_empty() {
             return Err(refusals.remove(0));
         }
         let is_matrix =
             all.len() > 2 || variants.len() > 2 || !refusals.is_empty() || !saved.is_empty();
-        if piped && !variants.is_empty() || !is_matrix && variants.len() == 1 {
+        if !is_matrix && variants.len() == 1 {
             return Ok(variants.into());
         }
         Ok(Opening {
@@ -105,7 +125,42 @@ impl Opening {
                 files,
                 options: options.clone(),
                 saved,
+                programs: Vec::new(),
             }),
+            has_list: false,
+        })
+    }
+
+    /// Behind the list stands the first program that opens; a by-product only if no other does.
+    fn of_programs(path: &Path, programs: Vec<Entry>, options: &Options) -> Result<Opening> {
+        let mut order = Vec::from_iter(&programs);
+        order.sort_by_key(|program| program.minor);
+        let open = |program: &Entry| {
+            options
+                .viewing()
+                .offered(&Input::read(&program.path)?.into())
+        };
+        let variants = open(order[0]).or_else(|error| {
+            order
+                .iter()
+                .skip(1)
+                .take(FEW)
+                .find_map(|program| open(program).ok())
+                .ok_or(error)
+        })?;
+        let compiled = programs
+            .iter()
+            .filter(|program| program.compiles && !program.minor);
+        Ok(Opening {
+            has_list: programs.len() > 1 || variants.len() > 2,
+            sweep: Some(Sweep {
+                paths: vec![path.into()],
+                files: compiled.map(|program| program.path.clone()).collect(),
+                options: options.clone(),
+                saved: Vec::new(),
+                programs,
+            }),
+            ..variants.into()
         })
     }
 }

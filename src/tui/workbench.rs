@@ -58,10 +58,11 @@ impl Workbench {
             sweep,
             blank,
             start,
+            has_list,
         } = opening.into();
         let variants: Vec<_> = variants.into_iter().map(Arc::new).collect();
         // Of two, the second is the one that is new or broken, and the first what it is compared with.
-        let is_pair = variants.len() == 2;
+        let is_pair = variants.len() == 2 && !has_list;
         let vacant = blank.is_some();
         let mut state = State::new(
             blank.map_or_else(|| variants[usize::from(is_pair)].clone(), Arc::new),
@@ -70,7 +71,9 @@ impl Workbench {
             Jobs::new(wake),
         );
         (state.sweep, state.vacant) = (sweep.map(Arc::new), vacant);
-        if vacant {
+        if has_list {
+            commands::run(Command::PickVariant, "", &mut state);
+        } else if vacant {
             state.reveal(Command::ShowMatrix);
         } else if is_pair {
             state.run(Command::ShowSummary);
@@ -302,7 +305,7 @@ impl Workbench {
         let state = &mut self.state;
         let needs_no_compile = command.binding().section == "Workbench" && command != Cancel
             || [ShowDoctor, CopyAll, CopyCommand, Save].contains(&command)
-            || command == PickVariant && state.variants.len() > 1;
+            || command == PickVariant && state.has_choice();
         match command {
             _ if state.vacant && !needs_no_compile => {
                 return state.say(format!(
@@ -312,9 +315,7 @@ impl Workbench {
             }
             BisectFailure => state.reveal(ShowBisect),
             ReduceFailure => state.reveal(ShowReduce),
-            PickVariant if state.variants.len() < 2 && state.sweep.is_some() => {
-                state.reveal(ShowMatrix)
-            }
+            PickVariant if !state.has_choice() && state.sweep.is_some() => state.reveal(ShowMatrix),
             NextFunction => drop(self.screen.functions.motion(Down, state)),
             PreviousFunction => drop(self.screen.functions.motion(Up, state)),
             NextPane | PreviousPane => {

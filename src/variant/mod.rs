@@ -1,8 +1,10 @@
 //! One compile, fully decided: input, toolchain, pipeline, target and options.
 
 mod cards;
+mod offload;
 mod options;
 mod pick;
+mod recorded;
 mod spell;
 
 use std::fmt;
@@ -19,7 +21,7 @@ use crate::pipeline::Pipeline;
 use crate::step::Stage;
 use crate::target::{Level, Target};
 use crate::toolchain::{RoutedArgs, Toolchain};
-use crate::worker::Limits;
+use crate::worker::{Cancel, Limits};
 pub use options::{Choice, Options, seconds};
 pub use spell::{file_word, shell_line};
 
@@ -32,6 +34,8 @@ pub struct Variant {
     pub level: Level,
     /// OpenCL build options.
     pub options: Vec<String>,
+    /// Where the headers are that came with the input.
+    pub includes: Vec<PathBuf>,
     /// The builtin library that source is linked with.
     pub libclc: Option<PathBuf>,
     /// The middle end; empty for none.
@@ -65,6 +69,9 @@ impl fmt::Display for Required {
 
 impl fmt::Display for Variant {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if !self.input.compiles() {
+            return write!(f, "{}, not compiled", self.input.language());
+        }
         write!(f, "{}, ", self.toolchain)?;
         if self.is_source() {
             write!(f, "{}, ", self.pipeline.name)?;
@@ -82,6 +89,19 @@ impl fmt::Display for Variant {
 impl Variant {
     pub fn is_source(&self) -> bool {
         self.input.kind == Kind::Source
+    }
+
+    /// Whether no stage runs: the input is a listing or a log, and is only looked at.
+    pub fn is_recorded(&self) -> bool {
+        !self.input.kind.compiles()
+    }
+
+    /// The input as text, with no pass run.
+    pub fn listing(&self, cancel: &Cancel) -> Result<Arc<str>> {
+        Ok(match self.input.kind {
+            Kind::Bitcode => self.toolchain.print(&self.input.code(), cancel)?.into(),
+            _ => self.input.text.clone(),
+        })
     }
 
     /// The same compile, stopped after `stage` at the latest.

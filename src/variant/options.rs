@@ -72,6 +72,9 @@ pub struct Options {
     /// The most memory that one compile may take; 0 for no limit [default: 8192]
     #[arg(long, value_name = "MIB")]
     pub memory: Option<u32>,
+    /// The input is to be looked at, so it may be one that cannot be compiled.
+    #[arg(skip)]
+    pub is_viewing: bool,
 }
 
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -116,9 +119,10 @@ impl Options {
     /// Every combination, in the order of the lists.
     pub fn choices(&self, kind: Kind) -> Result<Vec<Choice>> {
         let options = self.with_own_llvm_args()?;
-        let chosen = each(&options.llvm)
-            .into_iter()
-            .map(|name| toolchain::choose(name.as_deref(), kind == Kind::Source));
+        let chosen = each(&options.llvm).into_iter().map(|name| match name {
+            None if !kind.compiles() => Ok(Arc::default()),
+            name => toolchain::choose(name.as_deref(), kind == Kind::Source),
+        });
         let peers: Arc<[_]> = chosen.collect::<Result<_>>()?;
         let mut choices = Vec::new();
         for toolchain in peers.iter() {
@@ -143,6 +147,33 @@ impl Options {
             .iter()
             .map(|choice| self.variant_of(input, choice))
             .collect()
+    }
+
+    pub fn viewing(&self) -> Self {
+        Self {
+            is_viewing: true,
+            ..self.clone()
+        }
+    }
+
+    /// The variants; and if the user gave no build options, those that the input's application may have used.
+    pub fn offered(&self, input: &Arc<Input>) -> Result<Vec<Variant>> {
+        let mut variants = self.variants(input)?;
+        if variants.len() == 1
+            && self.options.is_empty()
+            && self.define.is_empty()
+            && !input.record.offers.is_empty()
+        {
+            let options = input.record.offers.clone();
+            variants.extend(
+                Self {
+                    options,
+                    ..self.clone()
+                }
+                .variants(input)?,
+            );
+        }
+        Ok(variants)
     }
 
     /// For a command that does one compile.

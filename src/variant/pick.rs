@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 
-use super::{Choice, Options, Variant};
-use crate::input::{Input, Kind, bitcode, header};
+use super::{Choice, Options, Variant, offload};
+use crate::input::{Dialect, Input, Kind, Record, bitcode, header};
 use crate::llvm::protocol::Summary;
 use crate::nearest::suggest;
 use crate::pipeline::{Pipeline, PipelineTarget};
@@ -18,11 +18,17 @@ use crate::worker::Cancel;
 
 impl Options {
     pub fn variant_of(&self, input: &Arc<Input>, choice: &Choice) -> Result<Variant> {
-        let options = self.with_own_llvm_args()?;
+        input.check_known()?;
+        let mut notes = Vec::new();
+        let (options, choice) = &self
+            .with_own_llvm_args()?
+            .with_record(input, choice, &mut notes);
+        if !input.compiles() {
+            return options.view_of(input, choice, notes);
+        }
         let toolchain = &choice.toolchain;
         let source = input.kind == Kind::Source;
         let said = what_it_says(input, toolchain)?;
-        let mut notes = Vec::new();
 
         let asked_cpu = choice.cpu_name();
         let cpu = asked_cpu.or(said
@@ -52,7 +58,11 @@ impl Options {
         };
         let (pipeline, place) = match &options.pipeline {
             Some(name) => wanted.within(Pipeline::load(name)?)?,
-            None => wanted.pick(&mut notes)?,
+            None => match offload::dialect(input.record.dialect, cpu) {
+                Dialect::Hip if source => wanted.within(Pipeline::load("hip")?)?,
+                Dialect::Cuda if source => wanted.within(Pipeline::load("cuda")?)?,
+                _ => wanted.pick(&mut notes)?,
+            },
         };
         let default = &pipeline.targets[place];
         let own_machine = source
@@ -99,14 +109,16 @@ impl Options {
         } else {
             None
         };
-        let (build, built_at) = build_options(&options, choice)?;
+        let (mut build, built_at) = build_options(options, choice, &input.record)?;
+        if source {
+            let language = pipeline.frontend.language;
+            let mut needed = offload::options(language, input, toolchain, cpu, &mut notes)?;
+            needed.retain(|option| !build.contains(option));
+            build.splice(0..0, needed);
+        }
         let level = choice.level.or(built_at).unwrap_or_default();
-        let passes = options.passes.clone().unwrap_or_else(|| {
-            if source {
-                pipeline.opt.passes.replace("{level}", &level.to_string())
-            } else {
-                String::new()
-            }
+        let passes = (options.passes.clone()).unwrap_or_else(|| {
+            usual_passes(input, &pipeline).replace("{level}", &level.to_string())
         });
         if input.kind == Kind::Mir && !passes.is_empty() {
             bail!(
@@ -128,6 +140,7 @@ impl Options {
             target,
             level,
             options: build,
+            includes: input.record.includes.clone(),
             libclc,
             passes,
             llvm_args,
@@ -135,8 +148,7 @@ impl Options {
             unskipped: None,
             until,
             timeout: options.timeout,
-            memory: Some(u64::from(options.memory.unwrap_or(super::options::MEMORY)) << 20)
-                .filter(|&bytes| bytes > 0),
+            memory: options.memory_limit(),
             notes,
         };
         if options.llvm.is_empty() || source && (options.pipeline.is_none() || asked_cpu.is_none())
@@ -148,6 +160,69 @@ impl Options {
         } else {
             variant.without(&options.skip)
         }
+    }
+
+    /// For an input that cannot be compiled; Brook is still preprocessed.
+    fn view_of(
+        &self,
+        input: &Arc<Input>,
+        choice: &Choice,
+        mut notes: Vec<String>,
+    ) -> Result<Variant> {
+        let (name, language, source) = (input.name(), input.language(), input.kind == Kind::Source);
+        let why = match input.kind {
+            Kind::Source => {
+                "for which no compiler can be had: ATI Stream is gone. It can be preprocessed (--until pp), and compared after that"
+            }
+            Kind::AmdIl => {
+                "for which no compiler can be had: ATI Stream is gone. It can be shown, drawn and compared"
+            }
+            Kind::PassLog => {
+                "whose steps can be shown, drawn and compared, but not run again; `phiscope show --step` takes code out of it"
+            }
+            _ => "which can be shown, drawn and compared, but not compiled",
+        };
+        if !self.is_viewing && !(source && self.until == Some(Stage::Pp)) {
+            bail!("{name} is {language}, {why}");
+        }
+        if matches!(input.kind, Kind::Source | Kind::AmdIl) {
+            notes.insert(0, format!("{name} is {language}, {why}"));
+        }
+        if source {
+            what_it_says(input, &choice.toolchain)?;
+        }
+        Ok(Variant {
+            input: input.clone(),
+            toolchain: choice.toolchain.clone(),
+            pipeline: Pipeline::load(if source { "brook" } else { "clang" })?,
+            target: Target::default(),
+            level: Level::O0,
+            options: build_options(self, choice, &input.record)?.0,
+            includes: input.record.includes.clone(),
+            libclc: None,
+            passes: String::new(),
+            internalize: false,
+            llvm_args: Default::default(),
+            skip: Vec::new(),
+            unskipped: None,
+            until: if source { Stage::Pp } else { Stage::Codegen },
+            timeout: self.timeout,
+            memory: self.memory_limit(),
+            notes,
+        })
+    }
+
+    fn memory_limit(&self) -> Option<u64> {
+        Some(u64::from(self.memory.unwrap_or(super::options::MEMORY)) << 20)
+            .filter(|&bytes| bytes > 0)
+    }
+}
+
+/// The middle end if none is named; `{level}` stands for the level.
+pub(super) fn usual_passes<'a>(input: &'a Input, pipeline: &'a Pipeline) -> &'a str {
+    match input.kind {
+        Kind::Source => &pipeline.opt.passes,
+        _ => input.record.passes.as_deref().unwrap_or_default(),
     }
 }
 
@@ -162,22 +237,22 @@ fn what_it_says(input: &Input, toolchain: &Toolchain) -> Result<Summary> {
         }
         Kind::Source => Ok(Summary::default()),
         Kind::Ir | Kind::Mir => Ok(header::target(&input.text)),
-        Kind::Bitcode => toolchain.describe(&input.code(), &Cancel::new()),
-        kind => bail!(
-            "{} is {kind}, which can be shown, drawn and compared, but not compiled",
-            input.name()
-        ),
+        _ => toolchain.describe(&input.code(), &Cancel::new()),
     }
 }
 
 /// The build options, less those that set the optimisation level, and the level that they set.
-fn build_options(options: &Options, choice: &Choice) -> Result<(Vec<String>, Option<Level>)> {
+fn build_options(
+    options: &Options,
+    choice: &Choice,
+    record: &Record,
+) -> Result<(Vec<String>, Option<Level>)> {
     let text = choice.options.as_deref().unwrap_or_default();
     // A shell would take `#` at the start of a word for a comment; a driver does not.
     let words = shlex::split(&text.replace(" #", " \\#"))
         .with_context(|| format!("--options={text} has an open quote"))?;
-    let mut level = None;
-    let mut build = Vec::new();
+    let (mut build, mut level) = (record.options.clone(), record.level);
+    build.retain(|recorded| !words.contains(recorded));
     for word in words {
         let own = if word == "-cl-opt-disable" {
             Some("0")
@@ -269,9 +344,12 @@ impl Wanted<'_> {
 
     /// The first built-in pipeline that fits, and gives right code with every toolchain asked for.
     fn pick(&self, notes: &mut Vec<String>) -> Result<(Arc<Pipeline>, usize)> {
-        let (plain, drivers) = Pipeline::built_in().split_last().expect("there are five");
+        let all = Pipeline::built_in().iter();
+        let all =
+            Vec::from_iter(all.filter(|pipeline| pipeline.frontend.language == Dialect::OpenCl));
+        let (&plain, drivers) = all.split_last().expect("there are five");
         let mut passed_over = None;
-        for pipeline in drivers.iter().filter(|_| self.source) {
+        for &pipeline in drivers.iter().filter(|_| self.source) {
             for (place, target) in pipeline.targets.iter().enumerate() {
                 let is_default = self.triple.is_none() && self.cpu.is_none();
                 let fits = self.triple.map_or_else(

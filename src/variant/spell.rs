@@ -37,10 +37,8 @@ impl Variant {
     /// The middle end, if it is not the one that this input gets by default.
     pub fn own_passes(&self) -> Option<String> {
         let level = self.level.to_string();
-        let usual = match self.is_source() {
-            true => self.pipeline.opt.passes.replace("{level}", &level),
-            false => String::new(),
-        };
+        let usual =
+            super::pick::usual_passes(&self.input, &self.pipeline).replace("{level}", &level);
         Some(self.unskipped.clone().unwrap_or(self.passes.clone())).filter(|own| *own != usual)
     }
 

@@ -64,7 +64,7 @@ fn unreadable_inputs_name_the_cause() {
     );
     check(
         &format!("compile {}", scratch.file("k.gz", b"\x1f\x8b\0\0")),
-        "neither text nor LLVM bitcode",
+        "k.gz is a gzip file that is cut off",
     );
     check("compile samples", "is a folder");
     let cut = scratch.file("cut.ll", "define void @k() {\n  ret i32\n");

@@ -20,7 +20,9 @@ use crate::variant::{Choice, Variant};
 use crate::worker::Cancel;
 
 /// The files of a folder that are compared.
-const ENDINGS: [&str; 7] = ["cl", "ll", "bc", "mir", "s", "asm", "ptx"];
+const ENDINGS: [&str; 13] = [
+    "cl", "ll", "bc", "mir", "s", "asm", "ptx", "hip", "cu", "br", "il", "Z", "spv",
+];
 
 pub struct Pair {
     /// The path within the folders; empty if files were named.
@@ -144,6 +146,10 @@ impl Pair {
             .next()
             .context("there is nothing to compare")?
             .kind;
+        inputs
+            .iter()
+            .flatten()
+            .try_for_each(|input| input.check_known())?;
         if let [Some(a), Some(b)] = &inputs
             && family(a.kind) != family(b.kind)
         {
@@ -201,10 +207,14 @@ impl Pair {
         let selector = args
             .step
             .clone()
-            .or(args.options.until.or(usual).map(Selector::stage));
-        let Some(selector) =
-            selector.filter(|it| plan.kind.compiles() || plan.varies || it.last_stage().is_none())
-        else {
+            .or(args.options.until.or(usual).map(Selector::stage))
+            .or((plan.kind == Kind::PassLog).then(Selector::end));
+        let Some(selector) = selector.filter(|it| {
+            plan.kind.compiles()
+                || plan.kind == Kind::PassLog
+                || plan.varies
+                || it.last_stage().is_none()
+        }) else {
             return Ok((labels, sides::both(|side| plan.as_it_came(args, side))?));
         };
 
@@ -311,7 +321,8 @@ impl Plan {
     }
 
     fn variants(&self, args: &Args, until: Stage) -> Result<[Option<Variant>; 2]> {
-        let options = args.options.ending_at(until)?;
+        let mut options = args.options.ending_at(until)?;
+        options.is_viewing = matches!(self.kind, Kind::Source | Kind::PassLog);
         let variant = |side: usize| {
             let input = self.inputs[side].as_ref();
             input

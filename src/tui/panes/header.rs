@@ -57,7 +57,7 @@ pub fn draw(mut area: Rect, buffer: &mut Buffer, state: &State, buttons: &mut Bu
             theme.dim,
         ),
     ]);
-    if state.variants.len() > 1 {
+    if state.has_choice() {
         title += Span::styled(" ▾", theme.accent);
     }
     if !variant.skip.is_empty() {

@@ -46,7 +46,8 @@ fn look_into(trace: &Trace, cancel: &Cancel, give: &dyn Fn(Result<Examined>)) ->
     };
     let variant = trace.variant();
     // A second run of a hang would only use up its time again.
-    let twin = (finding.symptom.outcome != Outcome::Hang).then(|| Twin::start(variant));
+    let twin = (finding.symptom.outcome != Outcome::Hang && !variant.is_recorded())
+        .then(|| Twin::start(variant));
     symbolise(&variant.toolchain, &mut finding.symptom.stack, cancel);
     let has_code = finding.failure.stage > Stage::Ir && finding.failure.step.is_some();
     let (code, shapes) = has_code

@@ -107,6 +107,7 @@ pub struct State {
     pub ending: Option<Ending>,
     pub inquiry: Inquiry,
     switching: Job<anyhow::Result<(Variant, String)>>,
+    opening: Job<anyhow::Result<Vec<Variant>>>,
     place: Place,
     showing: Showing,
     blame: blame::Blame,
@@ -155,6 +156,7 @@ impl State {
             vacant: false,
             inquiry: Inquiry::default(),
             switching: Job::default(),
+            opening: Job::default(),
             told: variant.notes.len(),
             trace: Arc::new(Trace::start(variant, Watch::ALL)),
             rival: Rival::default(),
@@ -215,6 +217,15 @@ impl State {
 
     pub fn variant(&self) -> &Arc<Variant> {
         self.trace.variant()
+    }
+
+    /// Whether there are other variants or programs to pick from.
+    pub fn has_choice(&self) -> bool {
+        self.variants.len() > 1
+            || self
+                .sweep
+                .as_ref()
+                .is_some_and(|sweep| !sweep.programs.is_empty())
     }
 
     pub fn place(&self) -> &Place {
@@ -288,7 +299,7 @@ impl State {
             self.refresh();
         }
         let arrived = self.store.receive();
-        let inquired = self.inquire() | self.finish_switch();
+        let inquired = self.inquire() | self.finish_switch() | self.finish_opening();
         self.catch_up() | inquired | self.follow_blame() | self.settle() | grown | arrived
     }
 

@@ -194,7 +194,7 @@ fn read(mut keys: Vec<Key>, trace: &Trace, cancel: &Cancel, give: &dyn Fn(Key, R
     while let Some(key) = keys.first().cloned().filter(|_| !cancel.is_cancelled()) {
         let source = match &key {
             Key::Source(None) => Ok(variant.input.text.clone()),
-            Key::Source(Some(path)) => Input::read(path).map(|included| included.text),
+            Key::Source(Some(path)) => Input::read_whole(path).map(|included| included.text),
             Key::Preprocessed(switches) => {
                 frontend::preprocess(variant, *switches, cancel).map(Arc::from)
             }

@@ -15,6 +15,9 @@ use crate::variant::{Required, Variant};
 impl State {
     /// Compiles again without any run of the pass of `step`.
     pub fn switch_off(&mut self, step: Option<StepId>) {
+        if self.variant().is_recorded() {
+            return self.say("this is not compiled here, so no pass can be switched off");
+        }
         let step = step.map(|step| self.trace.index().step(step).clone());
         let Some(step) = step.filter(|step| step.stage > Stage::Ir) else {
             return self.say("go to a step of opt or codegen, and its pass can be switched off");
@@ -73,6 +76,24 @@ impl State {
 
     fn switch(&mut self, make: impl FnOnce() -> Result<(Variant, String)> + Send + 'static) {
         self.switching = self.jobs.start(|_, give| give(make()));
+    }
+
+    /// Opens the first of the variants of another program.
+    pub fn open_program(&mut self, make: impl FnOnce() -> Result<Vec<Variant>> + Send + 'static) {
+        self.opening = self.jobs.start(|_, give| give(make()));
+    }
+
+    pub(super) fn finish_opening(&mut self) -> bool {
+        match self.opening.poll() {
+            Some(Ok(variants)) => {
+                self.variants = variants.into_iter().map(Arc::new).collect();
+                self.open(self.variants[0].clone());
+                self.reveal(Command::ShowCode);
+            }
+            Some(Err(error)) => self.say(format!("{error:#}")),
+            None => return false,
+        }
+        true
     }
 
     pub(super) fn finish_switch(&mut self) -> bool {

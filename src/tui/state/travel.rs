@@ -153,6 +153,7 @@ impl State {
     pub fn stages(&self) -> Vec<Option<Stage>> {
         let variant = self.variant();
         let runs = |stage: &Stage| match stage {
+            _ if variant.is_recorded() => self.timeline.of_stage(Some(*stage)).next().is_some(),
             Stage::Pp | Stage::Ir => variant.is_source(),
             Stage::Opt => !variant.passes.is_empty() || variant.internalize,
             _ => true,

@@ -83,7 +83,7 @@ fn write(page: &mut Page, state: &State) {
     let facts = [
         (
             "input",
-            format!("{} ({})", variant.input.name(), variant.input.kind),
+            format!("{} ({})", variant.input.name(), variant.input.language()),
         ),
         ("variant", variant.to_string()),
         ("features", variant.target.features.clone()),
