@@ -79,7 +79,7 @@ pub fn listing_at(
     // The stage may end with a step on the whole module.
     let is_machine = *selector == Selector::stage(Stage::Codegen)
         || stage == Some(Stage::Codegen) && step.is_some_and(|step| step.machine);
-    if !is_machine {
+    if !is_machine || *selector == Selector::end() {
         if stage >= Some(Stage::Asm) {
             trace.wait(cancel)?;
         }

@@ -21,7 +21,9 @@ const SOURCE_ENDINGS: [&str; 9] = ["cl", "cli", "clcpp", "cu", "cui", "hip", "hi
 /// There is at least one, though it may be mere [`Kind::Text`].
 pub(super) fn programs(spot: &Spot) -> Result<Vec<Input>> {
     let path = &spot.shown;
-    if let Some(log) = long_log(spot).with_context(|| format!("cannot read {}", path.display()))? {
+    if let Some(log) =
+        log_by_head(spot).with_context(|| format!("cannot read {}", path.display()))?
+    {
         return Ok(vec![of_log(path, log)]);
     }
     let bytes = spot.bytes()?;
@@ -36,7 +38,11 @@ pub(super) fn programs(spot: &Spot) -> Result<Vec<Input>> {
     if let Some(source) = dumps::source_of_script(&text, spot)? {
         return programs(&source);
     }
-    let plain = paste::plain(&text);
+    let mut plain = paste::plain(&text);
+    // clang reads no-break spaces, and a file that it reads itself can be edited and watched.
+    if plain.contains('\u{a0}') && Kind::of(&plain) != Some(Kind::Source) {
+        plain = paste::with_plain_spaces(&plain).into_owned().into();
+    }
     let is_as_on_disk = !spot.is_copy
         && matches!(plain, Cow::Borrowed(_))
         && encoding_rs::Encoding::for_bom(&bytes).is_none_or(|(bom, _)| bom == encoding_rs::UTF_8);
@@ -123,35 +129,38 @@ fn of_log(path: &Path, log: File) -> Input {
     }
 }
 
-/// The file itself if it is a pass log as LLVM printed it; a copy if it has line ends or colours to lose.
-fn long_log(spot: &Spot) -> std::io::Result<Option<File>> {
+/// A pass log, known by its start. A large one that starts as LLVM prints is read in place; any other is
+/// copied, less what it may have picked up on its way.
+fn log_by_head(spot: &Spot) -> std::io::Result<Option<File>> {
     let (file, mut head) = (File::open(&spot.real)?, Vec::new());
     (&file).take(LOG_HEAD).read_to_end(&mut head)?;
     // The first dump may be a large module, so one banner is enough in a file that is far larger.
-    let is_long = file.metadata()?.len() > 256 * LOG_HEAD;
-    let banners = paste::banners(&head);
-    if head.len() < LOG_HEAD as usize
-        || banners < 2 - usize::from(is_long)
-        || paste::has_fence(&head)
-    {
+    let is_large = file.metadata()?.len() > 256 * LOG_HEAD;
+    let is_whole = head.len() < LOG_HEAD as usize;
+    if is_whole || paste::banners(&head) < 2 - usize::from(is_large) || paste::has_fence(&head) {
         return Ok(None);
     }
-    if memchr::memchr2(b'\r', 0x1b, &head).is_none() {
+    let is_worn = memchr::memchr3(b'\r', 0x1b, 0xa0, &head).is_some()
+        || memchr::memmem::find(&head, b"\n} ").is_some();
+    if is_large && !is_worn {
         return Ok(Some(file));
     }
     copied(&mut BufReader::new(File::open(&spot.real)?)).map(Some)
 }
 
-/// In a file with no name, with plain line feeds and no colours.
+/// In a file with no name, with plain spaces and line ends, and no colours.
 fn copied(lines: &mut dyn BufRead) -> std::io::Result<File> {
     let (mut copy, mut line) = (BufWriter::new(tempfile::tempfile()?), Vec::new());
     while lines.take(super::SIZE_LIMIT).read_until(b'\n', &mut line)? > 0 {
         let text = String::from_utf8_lossy(&line);
-        writeln!(
-            copy,
-            "{}",
-            paste::plain(text.trim_end_matches(['\r', '\n']))
-        )?;
+        let text = paste::plain(&text);
+        let text = paste::with_plain_spaces(&text);
+        // A diff's empty line is one space.
+        let kept = text
+            .trim_end()
+            .len()
+            .max(usize::from(text.starts_with(' ')));
+        writeln!(copy, "{}", &text[..kept])?;
         line.clear();
     }
     Ok(copy.into_inner()?)

@@ -76,6 +76,23 @@ pub(super) fn unknown(path: &Path, head: &[u8]) -> anyhow::Error {
                 "{path} is packed with {packer}, which phiscope does not read; unpack it with `{command}`"
             )
         }
+        None if head
+            .iter()
+            .filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
+            .count()
+            * 100
+            < head.len() =>
+        {
+            let line = head
+                .iter()
+                .take_while(|byte| **byte != 0)
+                .filter(|byte| **byte == b'\n')
+                .count();
+            anyhow!(
+                "{path} is text with a NUL byte in line {}, so it is damaged",
+                line + 1
+            )
+        }
         None => anyhow!(
             "{path} is neither text nor LLVM bitcode, SPIR-V, a code object or a gzip, zlib, zip or tar file"
         ),

@@ -56,6 +56,7 @@ fn certain(line: &str) -> Option<Language> {
         {
             Isa::AmdIl
         }
+        ("func", number) if number.parse::<u32>().is_ok() => Isa::AmdIl,
         (".version" | ".address_size" | ".visible" | ".entry", _) => Isa::Ptx,
         _ if starts(&["ld.param", "bra.uni"]) => Isa::Ptx,
         _ if starts(&[".amdgcn_target", ".amd_kernel_code_t"]) => Isa::Gcn,

@@ -6,6 +6,7 @@ mod options;
 mod pick;
 mod recorded;
 mod spell;
+mod spir;
 
 use std::fmt;
 use std::path::PathBuf;

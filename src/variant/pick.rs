@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 
-use super::{Choice, Options, Variant, offload};
+use super::{Choice, Options, Variant, offload, spir};
 use crate::input::{Dialect, Input, Kind, Record, bitcode, header};
 use crate::llvm::protocol::Summary;
 use crate::nearest::suggest;
@@ -29,6 +29,10 @@ impl Options {
         let toolchain = &choice.toolchain;
         let source = input.kind == Kind::Source;
         let said = what_it_says(input, toolchain)?;
+        let is_spir = spir::is_spir(&said.triple) && options.triple.is_none();
+        if is_spir && options.until.is_none_or(|until| until > Stage::Ir) {
+            return options.for_spir(input, choice, notes);
+        }
 
         let asked_cpu = choice.cpu_name();
         let cpu = asked_cpu.or(said
@@ -80,7 +84,9 @@ impl Options {
             cpu: cpu.into(),
             features: features.unwrap_or_default().into(),
         };
-        toolchain.check_target(&target)?;
+        if !is_spir {
+            toolchain.check_target(&target)?;
+        }
         if !source && triple.is_none() {
             notes.push(format!(
                 "{} names no triple; picked {} (set it with --triple)",
@@ -160,6 +166,36 @@ impl Options {
         } else {
             variant.without(&options.skip)
         }
+    }
+
+    /// SPIR is no machine's IR, so like source it takes a pipeline's target and builtins.
+    fn for_spir(&self, input: &Input, choice: &Choice, mut notes: Vec<String>) -> Result<Variant> {
+        let wanted = Wanted {
+            triple: None,
+            cpu: choice.cpu_name(),
+            source: true,
+            choice,
+            libclc: self.libclc.as_deref(),
+        };
+        let (pipeline, place) = match &self.pipeline {
+            Some(name) => wanted.within(Pipeline::load(name)?)?,
+            None => wanted.pick(&mut notes)?,
+        };
+        let target = &pipeline.targets[place];
+        let cpu = wanted.cpu.unwrap_or(&target.cpu);
+        let library = wanted.library(&pipeline, target, cpu, &mut notes)?;
+        let made = spir::for_amdgpu(input, &choice.toolchain, &target.triple, library.as_deref())?;
+        let mut choice = choice.clone();
+        choice.cpu = Some(cpu.into());
+        let mut variant = self.variant_of(&made.into(), &choice)?;
+        notes.push(format!(
+            "its SPIR was made into IR for {}, as the pipeline {} has it",
+            target.triple, pipeline.name
+        ));
+        // libclc names the chip in its own way.
+        variant.notes.retain(|note| !note.contains("target-cpu"));
+        variant.notes.extend(notes);
+        Ok(variant)
     }
 
     /// For an input that cannot be compiled; Brook is still preprocessed.

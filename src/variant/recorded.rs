@@ -23,7 +23,7 @@ impl Options {
                 .as_ref()
                 .map(|origin| match settings.is_empty() {
                     true => format!("{} is {origin}", input.name()),
-                    false => format!("{} is {origin}, which records {settings}", input.name()),
+                    false => format!("{} is {origin}, so it gets {settings}", input.name()),
                 }),
         );
         notes.extend(record.notes.iter().cloned());

@@ -7,6 +7,20 @@ use crate::input::{Dialect, Input, Kind};
 
 const PLATFORMS: [&str; 4] = ["AMD", "NVIDIA", "INTEL_CPU", "APPLE"];
 
+/// Cycles defines four of CUDA's casts again, which nvcc allows and clang does not. These macros give
+/// them one name in CUDA's headers and another once Cycles' own have defined `__KERNEL_CUDA__`.
+fn own_casts() -> impl Iterator<Item = String> {
+    let joins = ["-DCCL_GLUE(a,b)=a##b", "-DCCL_NAME(a,b)=CCL_GLUE(a,b)"].map(str::to_owned);
+    let casts = [
+        "float_as_int",
+        "int_as_float",
+        "float_as_uint",
+        "uint_as_float",
+    ];
+    let renamed = casts.map(|cast| format!("-D__{cast}=CCL_NAME({cast}_,__KERNEL_CUDA__)"));
+    joins.into_iter().chain(renamed)
+}
+
 pub(super) fn recognise(input: &mut Input, _: &Spot) {
     let (text, record) = (&input.text, &mut input.record);
     if input.kind != Kind::Source || record.has_headers {
@@ -27,6 +41,9 @@ pub(super) fn recognise(input: &mut Input, _: &Spot) {
             "-Wno-unused-value",
         ];
         record.options.extend(always.map(str::to_owned));
+        if record.dialect == Dialect::Cuda {
+            record.options.extend(own_casts());
+        }
         return;
     }
     let is_dump =

@@ -5,10 +5,17 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// Web pages keep their indentation with no-break spaces, which LLVM does not read.
-pub(super) fn with_plain_spaces(text: &str) -> Cow<'_, str> {
+/// Web pages keep their indentation with no-break spaces, which LLVM does not read. Strings keep theirs.
+pub(in crate::input) fn with_plain_spaces(text: &str) -> Cow<'_, str> {
+    static SPACE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"("[^"\n]*")|\u{a0}"#).expect("a fixed pattern"));
     if text.contains('\u{a0}') {
-        text.replace('\u{a0}', " ").into()
+        SPACE.replace_all(text, |found: &regex::Captures| {
+            found
+                .get(1)
+                .map_or(" ", |string| string.as_str())
+                .to_owned()
+        })
     } else {
         text.into()
     }

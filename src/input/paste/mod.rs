@@ -14,6 +14,8 @@ use std::sync::LazyLock;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use regex::Regex;
 
+pub(super) use self::extent::Lines;
+pub(super) use self::margin::with_plain_spaces;
 use super::kind::first_sign;
 use super::{Dialect, Kind, Record, command, dumps};
 use crate::listing::{Isa, Language, Listing};
@@ -213,5 +215,3 @@ fn fenced(text: &str) -> Vec<Piece> {
     }
     found
 }
-
-pub(super) use extent::Lines;
