@@ -1,5 +1,7 @@
 //! Trying candidates side by side, with the same answer as trying them in turn.
 
+use std::iter::successors;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -61,41 +63,55 @@ pub fn first_success<T: Send>(
 }
 
 /// A part of `items` for which `holds` is true, and from which no one item can be taken. It must be
-/// true of them all.
+/// true of them all. The search is shortest when those that are needed come first.
 pub fn minimise<T: Clone + Send + Sync>(
     mut items: Vec<T>,
     cancel: &Cancel,
     holds: impl Fn(&[T], &Cancel) -> Result<bool> + Sync,
 ) -> Result<Vec<T>> {
-    let mut chunk = items.len();
-    let mut shrunk = false;
-    while chunk > 0 && !items.is_empty() {
-        let mut start = 0;
-        while start < items.len() {
-            let without = |place: usize| {
-                let from = start + place * chunk;
-                [&items[..from], &items[(from + chunk).min(items.len())..]].concat()
-            };
-            let found = first_success(
-                (items.len() - start).div_ceil(chunk),
-                cancel,
-                |place, cancel| {
-                    let rest = without(place);
-                    Ok(holds(&rest, cancel)?.then_some(rest))
-                },
-            )?;
-            let Some((place, rest)) = found else { break };
-            shrunk |= chunk == 1 && start + place > 0;
-            (items, start) = (rest, start + place * chunk);
+    // Takes out the first of these stretches that can go, and gives its length.
+    let cut = |items: &mut Vec<T>, stretches: Vec<Range<usize>>| {
+        let found = first_success(stretches.len(), cancel, |place, cancel| {
+            let Range { start, end } = stretches[place];
+            let rest = [&items[..start], &items[end..]].concat();
+            Ok(holds(&rest, cancel)?.then_some(rest))
+        })?;
+        anyhow::Ok(found.map(|(place, rest)| {
+            *items = rest;
+            stretches[place].clone()
+        }))
+    };
+    let heads = successors(Some(0), |kept| Some((kept * 2).max(6)));
+    let tails = heads
+        .take_while(|&kept| kept < items.len())
+        .map(|kept| kept..items.len())
+        .collect();
+    cut(&mut items, tails)?;
+
+    // From the end: the items past `open` are needed, and the last `stale` were found so before the latest cut.
+    let (mut open, mut stale, mut stride) = (items.len(), 0, 2);
+    while open > 0 {
+        let lengths = successors(Some(stride.min(open)), |length| Some(length / 2));
+        let stretches = lengths
+            .take_while(|&length| length > 0)
+            .map(|length| open - length..open)
+            .collect();
+        match cut(&mut items, stretches)? {
+            Some(gone) => {
+                (open, stride) = (gone.start, gone.len() * 2);
+                stale = items.len() - open;
+            }
+            None => (open, stride) = (open - 1, 2),
         }
-        // Taking one item may free one that was tried before it.
-        chunk = if chunk > 1 {
-            chunk.min(items.len()).div_ceil(2)
-        } else {
-            usize::from(std::mem::take(&mut shrunk))
-        };
     }
-    Ok(items)
+    // Taking one item may free one that was tried before it.
+    loop {
+        let singles = (items.len() - stale..items.len()).map(|place| place..place + 1);
+        if cut(&mut items, singles.collect())?.is_none() {
+            return Ok(items);
+        }
+        stale = items.len();
+    }
 }
 
 #[cfg(test)]
@@ -127,6 +143,27 @@ mod tests {
                 minimise((0..37).collect(), &Cancel::new(), holds).unwrap(),
                 needed
             );
+        }
+    }
+
+    #[test]
+    fn no_item_is_left_that_can_go_whatever_the_test() {
+        for seed in 0..200 {
+            let holds = |items: &[u64]| {
+                let set = items.iter().fold(0, |all, item| all | 1 << item);
+                items.len() == 12 || fastrand::Rng::with_seed(seed << 12 | set).u8(..3) == 0
+            };
+            let left = minimise((0..12).collect(), &Cancel::new(), |items, _| {
+                Ok(holds(items))
+            })
+            .unwrap();
+            assert!(holds(&left));
+            for place in 0..left.len() {
+                assert!(
+                    !holds(&[&left[..place], &left[place + 1..]].concat()),
+                    "{seed}"
+                );
+            }
         }
     }
 }

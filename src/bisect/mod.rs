@@ -207,17 +207,14 @@ fn list_needed(
     answer: &mut Answer,
     cancel: &Cancel,
 ) -> Result<()> {
-    let active = |place: usize| {
-        surveys[place].active(
-            turned
-                .filter(|turned| turned.0 == place)
-                .map_or(usize::MAX, |(_, step)| step + 1),
-        )
+    let seen = |place: usize| match turned {
+        Some((survey, step)) if survey == place => &surveys[place].steps[..=step],
+        _ => &surveys[place].steps[..],
     };
     let holds =
         |recipe: &Recipe, cancel: &Cancel| Ok(recipe.verdict(oracle, cancel)? == Verdict::Same);
     let mut least = recipe.clone();
-    match fewest_passes(recipe, Some(&active(0)), cancel, &holds)? {
+    match fewest_passes(recipe, seen(0), cancel, &holds)? {
         Some((text, names)) => (least, answer.passes, answer.needed) = (recipe.with_passes(&text), Some(text), names),
         None if recipe.passes().is_some() => answer.remarks.push("the middle end does not fail the same way when it is spelled out, so its passes are not in the list".into()),
         None => {}
@@ -233,7 +230,7 @@ fn list_needed(
             let name = &back_end.steps[step].pass.name;
             optional.extend((!optional.contains(name)).then(|| name.clone()));
         }
-        match needed::fewest_in_back_end(&least, &optional, &active(surveys.len() - 1), oracle, cancel)? {
+        match needed::fewest_in_back_end(&least, &optional, seen(surveys.len() - 1), oracle, cancel)? {
             Some(names) => answer.needed.extend(names),
             None => answer.remarks.push("llc cannot be told to leave out single passes, so the back end's are not in the list".into()),
         }

@@ -1,17 +1,21 @@
 //! A minimal list of passes that still fails.
 
+use std::cmp::Reverse;
+
 use anyhow::Result;
+use rustc_hash::FxHashMap;
 
 use crate::llvm::protocol::{Code, Tool};
 use crate::oracle::{Oracle, Recipe, Verdict};
 use crate::search::minimise;
+use crate::step::Step;
 use crate::worker::Cancel;
 
-/// The fewest passes of the middle end of `recipe` for which `holds`, as text and by name. `likely`
-/// are those that were seen to change something. `None` if the middle end cannot be taken apart.
+/// The fewest passes of the middle end of `recipe` for which `holds`, as text and by name. `seen` are
+/// its steps, if known, up to one that is surely needed. `None` if the middle end cannot be taken apart.
 pub fn fewest_passes(
     recipe: &Recipe,
-    likely: Option<&[String]>,
+    seen: &[Step],
     cancel: &Cancel,
     holds: &(dyn Fn(&Recipe, &Cancel) -> Result<bool> + Sync),
 ) -> Result<Option<(String, Vec<String>)>> {
@@ -22,33 +26,21 @@ pub fn fewest_passes(
         .toolchain
         .expand(passes, &recipe.compiles[0].target)?;
     let leaves: Vec<&str> = tree.leaves().collect();
-    let holds_for =
-        |places: &[usize], cancel: &Cancel| holds(&recipe.with_passes(&tree.only(places)), cancel);
-    let named = |names: &[&str]| -> Vec<usize> {
-        (0..leaves.len())
-            .filter(|&place| names.contains(&leaves[place]))
-            .collect()
+    let in_order = |places: &[usize]| {
+        let mut places = places.to_vec();
+        places.sort_unstable();
+        places
     };
-    let mut names = leaves.clone();
-    names.sort_unstable();
-    names.dedup();
-    let active: Vec<&str> = names
-        .iter()
-        .copied()
-        .filter(|name| likely.is_none_or(|likely| likely.iter().any(|pass| pass == name)))
-        .collect();
-    if active.len() < names.len() && holds_for(&named(&active), cancel)? {
-        names = active;
-    } else if !holds_for(&named(&names), cancel)? {
+    let holds_for = |places: &[usize], cancel: &Cancel| {
+        holds(&recipe.with_passes(&tree.only(&in_order(places))), cancel)
+    };
+    let places = in_order(&minimise(
+        likeliest_first(&leaves, seen),
+        cancel,
+        holds_for,
+    )?);
+    if places.len() == leaves.len() && !holds_for(&places, cancel)? {
         return Ok(None);
-    }
-    // A pass runs many times, so first whole passes go, and then single runs of those that are left.
-    let names = minimise(names, cancel, |names, cancel| {
-        holds_for(&named(names), cancel)
-    })?;
-    let mut places = named(&names);
-    if places.len() > names.len() {
-        places = minimise(places, cancel, holds_for)?;
     }
     Ok(Some((
         tree.only(&places),
@@ -59,11 +51,37 @@ pub fn fewest_passes(
     )))
 }
 
+/// The places of a pipeline's `passes`: first that of the last step, then by how much their steps
+/// changed the code. Steps go round and round the pipeline, so each is of the next pass with its name.
+fn likeliest_first(passes: &[&str], steps: &[Step]) -> Vec<usize> {
+    let (mut weights, mut sizes) = (vec![0; passes.len()], FxHashMap::default());
+    let mut last = None;
+    for step in steps {
+        let next = last.map_or(0, |place| place + 1);
+        let mut round = (next..passes.len()).chain((0..next).rev());
+        let Some(place) = round.find(|&place| passes[place] == step.pass.name) else {
+            continue;
+        };
+        last = Some(place);
+        weights[place] += u64::from(step.changed || !step.exact);
+        for change in &step.changes {
+            if let Some(size) = change.size
+                && let Some(before) = sizes.insert(&change.function, size)
+            {
+                weights[place] += u64::from(size.abs_diff(before));
+            }
+        }
+    }
+    let mut places: Vec<usize> = (0..passes.len()).collect();
+    places.sort_by_key(|&place| Reverse((Some(place) == last, weights[place])));
+    places
+}
+
 /// The fewest of the back end's `optional` passes that must stay on. `None` if they cannot be switched off.
 pub(super) fn fewest_in_back_end(
     recipe: &Recipe,
     optional: &[String],
-    likely: &[String],
+    seen: &[Step],
     oracle: &dyn Oracle,
     cancel: &Cancel,
 ) -> Result<Option<Vec<String>>> {
@@ -100,18 +118,11 @@ pub(super) fn fewest_in_back_end(
             .extend(optional.iter().filter(|pass| !on.contains(pass)).cloned());
         Ok(recipe.verdict(oracle, cancel)? == Verdict::Same)
     };
-    if holds(&[], cancel)? {
-        return Ok(Some(Vec::new()));
-    }
-    let active: Vec<String> = optional
-        .iter()
-        .filter(|pass| likely.contains(pass))
-        .cloned()
-        .collect();
-    let start = if holds(&active, cancel)? {
-        active
-    } else {
-        optional.to_vec()
-    };
-    minimise(start, cancel, holds).map(Some)
+    let names: Vec<&str> = optional.iter().map(String::as_str).collect();
+    let likeliest = likeliest_first(&names, seen)
+        .into_iter()
+        .map(|place| optional[place].clone());
+    let needed = minimise(likeliest.collect(), cancel, holds)?;
+    let in_order = optional.iter().filter(|pass| needed.contains(pass));
+    Ok(Some(in_order.cloned().collect()))
 }

@@ -187,7 +187,7 @@ fn search(
             .compiled(None, cancel);
             Ok(shows(code.and_then(|built| built.map_err(anyhow::Error::msg)))? == Shows::Same)
         };
-        if let Some((text, names)) = fewest_passes(&recipe, None, cancel, &holds)? {
+        if let Some((text, names)) = fewest_passes(&recipe, &[], cancel, &holds)? {
             (answer.passes, answer.needed) = (Some(text), names);
         }
         answer

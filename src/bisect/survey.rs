@@ -45,10 +45,10 @@ impl Survey {
             cancel,
             &mut |progress| match progress {
                 Progress::Begin(step) => steps.push(step),
-                Progress::End(mark, _) => steps
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|step| (step.changed, step.exact) = (mark.changed, mark.exact)),
+                Progress::End(mark, _) => steps.last_mut().into_iter().for_each(|step| {
+                    (step.changed, step.exact, step.changes) =
+                        (mark.changed, mark.exact, mark.changes.clone())
+                }),
                 Progress::Optional { step, number } => optional.push((number, step as usize)),
                 Progress::Checkpoint(checkpoint) => checkpoints.push(checkpoint),
                 Progress::Summary(_) => {}
@@ -87,16 +87,6 @@ impl Survey {
         self.optional
             .get(self.optional.partition_point(|&(own, _)| own < number))
             .map(|&(_, step)| step)
-    }
-
-    /// The names of the passes that may have changed the code in the first `count` steps.
-    pub fn active(&self, count: usize) -> Vec<String> {
-        self.steps
-            .iter()
-            .take(count)
-            .filter(|step| step.changed || !step.exact)
-            .map(|step| step.pass.name.clone())
-            .collect()
     }
 
     /// The whole recipe, with this run's optional steps past `limit` skipped.

@@ -3,7 +3,9 @@
 use std::fmt::Write as _;
 use std::io::stdout;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -17,7 +19,6 @@ use crate::input::{Input, Kind};
 use crate::oracle::Script;
 use crate::printable::printable;
 use crate::step::Stage;
-use crate::trace::Trace;
 use crate::triage::{Recheck, Triage, triage};
 use crate::variant::Options;
 
@@ -63,6 +64,8 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
         .for_each(|note| print::say(format_args!("note: {note}")));
     let bar = ProgressBar::new_spinner().with_message("compiling");
     bar.enable_steady_tick(Duration::from_millis(100));
+    // The list of passes takes longer than the step, which is therefore printed first.
+    let (heading, told) = (OnceLock::new(), AtomicBool::new(false));
     let tell = |progress| match progress {
         Progress::Doing(what) => bar.set_message(what),
         Progress::Between(low, high) => bar.set_message(format!(
@@ -70,11 +73,19 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
             number(low),
             number(high)
         )),
-        Progress::Found(_) => {}
+        Progress::Found(answer) => {
+            if let Some(what) = heading.get().filter(|_| !json) {
+                let opening = format!("{what}\n{}", paragraphs([answer.verdict()]));
+                told.store(
+                    bar.suspend(|| print::text(&printable(&opening))).is_ok(),
+                    Relaxed,
+                );
+            }
+        }
     };
 
     let mut wrong = None;
-    let Triage { trace, finding } = match subject
+    let Triage { trace, finding, .. } = match subject
         .map(|subject| args.launched.examine(&subject, &options, &cancel, &tell))
         .transpose()?
     {
@@ -82,6 +93,7 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
             wrong = examined.wrong;
             Triage {
                 trace: examined.trace,
+                involved: None,
                 finding: wrong.as_ref().map(|wrong| wrong.finding.clone()),
             }
         }
@@ -93,7 +105,7 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
             .map(|wrong| (Outcome::WrongResult, String::new(), wrong.answer.clone())),
         (None, Some(finding), _) => Some((
             finding.failure.outcome,
-            finding.failure.to_string(),
+            heading.get_or_init(|| finding.failure.to_string()).clone(),
             bisect_failure(&trace, finding, &cancel, &tell)?,
         )),
         (Some(_), Some(finding), _) => bail!(
@@ -148,7 +160,12 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
         } else if let Some(wrong) = &wrong {
             super::wrong::story(&trace, wrong)
         } else {
-            story(&trace, &what, &answer)
+            let needs = ("Passes that it needs:".into(), answer.needs().join("\n"));
+            let rest = paragraphs([needs].into_iter().chain(answer.check(&trace)));
+            match told.load(Relaxed) {
+                true => rest,
+                false => format!("{what}\n{}{rest}", paragraphs([answer.verdict()])),
+            }
         }))?;
     }
     if outcome == Outcome::Ok {
@@ -160,13 +177,10 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
     Ok(Status::Well)
 }
 
-fn story(trace: &Trace, what: &str, answer: &Answer) -> String {
-    let needs = ("Passes that it needs:".into(), answer.needs().join("\n"));
-    let paragraphs = [answer.verdict(), needs]
-        .into_iter()
-        .chain(answer.check(trace));
-    let mut text = format!("{what}\n");
-    for (lead, body) in paragraphs {
+/// Each is a lead, and lines to indent below it.
+fn paragraphs(all: impl IntoIterator<Item = (String, String)>) -> String {
+    let mut text = String::new();
+    for (lead, body) in all {
         let _ = writeln!(text, "\n{lead}");
         text.extend(body.lines().map(|line| format!("    {line}\n")));
     }

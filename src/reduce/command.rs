@@ -22,7 +22,7 @@ pub(super) fn least(
 ) -> Result<Recipe> {
     keeper.doing("passes and options");
     let mut recipe = original.clone();
-    if let Some((passes, names)) = fewest_passes(original, None, cancel, holds)? {
+    if let Some((passes, names)) = fewest_passes(original, &[], cancel, holds)? {
         recipe = original.with_passes(&passes);
         let tree = PassTree::parse(&passes);
         let places: Vec<usize> = (0..names.len()).collect();
