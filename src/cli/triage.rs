@@ -229,8 +229,10 @@ fn tell(triage: &mut Triage, cancel: &Cancel) -> String {
         .iter()
         .map(|(other, count)| format!("{count} × {other}"))
         .collect();
-    let involved = involved(trace, finding, cancel)
-        .ok()
+    let involved = triage
+        .involved
+        .take()
+        .or_else(|| involved(trace, finding, cancel).ok())
         .filter(|_| !in_source && failure.step.is_some());
     let step = failure.step.map_or(0, |step| step.0);
     let only = failure

@@ -9,6 +9,7 @@ use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 
 pub(super) mod sys {
     pub use llvm_sys::analysis::*;
+    pub use llvm_sys::bit_reader::*;
     pub use llvm_sys::bit_writer::*;
     pub use llvm_sys::comdat::*;
     pub use llvm_sys::core::*;

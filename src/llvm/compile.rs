@@ -47,6 +47,12 @@ pub(super) fn describe(code: &Code) -> Result<Summary, String> {
     Module::parse(new_context(), &code.name, &code.bytes).map(summarise)
 }
 
+pub(super) fn skim(code: &Code) -> Summary {
+    Module::skim(new_context(), &code.name, &code.bytes)
+        .map(summarise)
+        .unwrap_or_default()
+}
+
 fn summarise(module: Module) -> Summary {
     let defined = module
         .functions()

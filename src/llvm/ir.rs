@@ -30,15 +30,19 @@ pub(super) fn chain<T>(
     successors(present(first), move |&item| present(next(item)))
 }
 
+fn buffer(name: &str, bytes: &[u8]) -> llvm_sys::prelude::LLVMMemoryBufferRef {
+    let name = c_string(name);
+    c!(LLVMCreateMemoryBufferWithMemoryRangeCopy(
+        bytes.as_ptr().cast(),
+        bytes.len(),
+        name.as_ptr()
+    ))
+}
+
 impl Module {
     /// Reads text or bitcode. The error is LLVM's message.
     pub fn parse(context: LLVMContextRef, name: &str, code: &[u8]) -> Result<Self, String> {
-        let name = c_string(name);
-        let buffer = c!(LLVMCreateMemoryBufferWithMemoryRangeCopy(
-            code.as_ptr().cast(),
-            code.len(),
-            name.as_ptr()
-        ));
+        let buffer = buffer(name, code);
         let (mut module, mut message) = (null_mut(), null_mut());
         match c!(LLVMParseIRInContext(
             context,
@@ -49,6 +53,17 @@ impl Module {
             0 => Ok(Self(module)),
             _ => Err(owned(message)),
         }
+    }
+
+    /// Reads bitcode but for the functions' bodies and their metadata.
+    pub fn skim(context: LLVMContextRef, name: &str, bitcode: &[u8]) -> Option<Self> {
+        let mut module = null_mut();
+        let failed = c!(LLVMGetBitcodeModuleInContext2(
+            context,
+            buffer(name, bitcode),
+            &mut module
+        ));
+        (failed == 0).then_some(Self(module))
     }
 
     pub fn context(self) -> LLVMContextRef {

@@ -97,6 +97,7 @@ fn answer(request: Request) -> Result<(), String> {
             cxx::parse_options(&args)?;
             serve::send(&Event::Summary(compile::describe(&code)?));
         }
+        Request::Skim(code) => serve::send(&Event::Summary(compile::skim(&code))),
         Request::Lower {
             code,
             args,

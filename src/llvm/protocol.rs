@@ -154,6 +154,8 @@ pub enum Request {
         code: Code,
         args: Vec<String>,
     },
+    /// As `Describe`, for bitcode: quick, but with no sizes, and kernels known only by their calling convention.
+    Skim(Code),
     /// The code as the CPU reference runs it.
     Lower {
         code: Code,

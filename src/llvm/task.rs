@@ -58,11 +58,6 @@ impl Task {
         matches!(self, Self::Follow { .. })
     }
 
-    /// Someone may be watching, so each step is told as it begins.
-    pub fn is_live(&self) -> bool {
-        matches!(self, Self::Follow { watch, .. } if *watch != Watch::STEPS)
-    }
-
     /// Marks are for someone who will look at many steps; without them, only a few are asked for.
     pub fn is_browsed(&self) -> bool {
         matches!(self, Self::Follow { watch, .. } if watch.marks)

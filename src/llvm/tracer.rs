@@ -14,7 +14,7 @@ use super::protocol::{Begun, Event, Moment, Probe};
 use super::task::Task;
 use super::{labels, stderr};
 use crate::step::Scope;
-use crate::worker::serve::{self, Forked};
+use crate::worker::serve::{self, Forked, Usage};
 
 /// The code, as it stands between two passes.
 #[derive(Clone, Copy)]
@@ -51,7 +51,11 @@ struct Tracer {
     skip: Vec<String>,
     open: Option<Open>,
     steps: u32,
-    last_checkpoint: Option<Duration>,
+    last_checkpoint: Option<Usage>,
+    /// When to ask the system again how much the job has used.
+    next_look: Instant,
+    /// The processor time before the first pass.
+    loading: Duration,
 }
 
 thread_local!(static TRACER: RefCell<Option<Tracer>> = const { RefCell::new(None) });
@@ -92,7 +96,10 @@ pub(super) fn start(
         open: None,
         steps: 0,
         last_checkpoint: None,
+        next_look: Instant::now(),
+        loading: serve::usage().processor_time,
     }));
+    serve::flush_regularly();
     stderr::listen(|line| with_tracer(|tracer| tracer.hear(line)));
 }
 
@@ -167,7 +174,7 @@ impl Tracer {
             Line::Other => serve::queue(&Event::Log(line.to_owned())),
         }
         // If the worker dies, its last act is to send what is left.
-        if self.task.is_live() || serve::unsent() > 1 << 16 {
+        if serve::unsent() > 1 << 16 {
             serve::flush();
         }
     }
@@ -281,26 +288,19 @@ impl Tracer {
         }
     }
 
-    /// The wait for a step's text is at most the time between checkpoints, and each one costs the
-    /// pages that the compile writes until the next. So they start close and grow apart.
     fn leave_checkpoint(&mut self, moment: Moment) {
-        if !self.task.wants_checkpoints() {
+        if !self.task.wants_checkpoints() || Instant::now() < self.next_look {
             return;
         }
-        // Processor time, so that a busy machine does not get more of them.
-        let elapsed = serve::processor_time();
-        let interval = match self.task.is_browsed() {
-            true => (elapsed / 4)
-                .clamp(Duration::from_millis(50), Duration::from_millis(280))
-                .max(elapsed / 48),
-            false => (elapsed / 6).max(Duration::from_millis(150)),
-        };
+        self.next_look = Instant::now() + Duration::from_millis(2);
+        let (now, browsed) = (serve::usage(), self.task.is_browsed());
         if self
             .last_checkpoint
-            .is_some_and(|last| elapsed < last + interval)
+            .is_some_and(|last| !is_due(self.loading, last, now, browsed))
         {
             return;
         }
+        let elapsed = now.processor_time;
         match serve::checkpoint() {
             Forked::Original => serve::queue(&Event::Checkpoint { moment, elapsed }),
             Forked::Resumed(probe) => {
@@ -313,8 +313,23 @@ impl Tracer {
             }
             Forked::Failed => {}
         }
-        self.last_checkpoint = Some(elapsed);
+        self.last_checkpoint = Some(now);
     }
+}
+
+/// The wait for a step's text is at most the time between checkpoints. Each costs the time to copy,
+/// and the memory to keep, the pages that the compile writes until the next. So the more pages, the
+/// longer the interval. It is in processor time, so that a busy machine does not get more of them.
+fn is_due(loading: Duration, last: Usage, now: Usage, browsed: bool) -> bool {
+    // The time that the module took to load measures both its size and the machine's speed.
+    let longest = (loading * 3).max(Duration::from_millis(310));
+    let interval = (Duration::from_micros(60) * (now.pages - last.pages))
+        .clamp(Duration::from_millis(50), longest);
+    let interval = match browsed {
+        true => interval.max(now.processor_time / 48),
+        false => (interval * 4).max(now.processor_time / 6),
+    };
+    now.processor_time >= last.processor_time + interval
 }
 
 /// Machine passes skip a body that is only there to be inlined.

@@ -20,7 +20,7 @@ use rustc_hash::FxHashMap;
 
 use crate::input::{bitcode, header};
 use crate::llvm::program::{Lowering, Program};
-use crate::llvm::protocol::{Code, Compile, Event, Request, Summary, Tool};
+use crate::llvm::protocol::{Code, Compile, Event, FunctionSummary, Request, Summary, Tool};
 use crate::target::{Level, Target};
 use crate::worker::{Cancel, Exit, Limits, Server};
 pub use choices::{Processors, RoutedArgs};
@@ -268,6 +268,17 @@ impl Toolchain {
             Ok(_) => bail!("{self} did not read {}", code.name),
             Err(error) => Err(self.unreadable(code, &error.to_string())),
         }
+    }
+
+    /// The functions of bitcode, for a caller that only needs to know which are kernels.
+    pub fn kernels(&self, code: &Code, cancel: &Cancel) -> Result<Vec<FunctionSummary>> {
+        if self.is_integrated()
+            && let Ok(Some(Event::Summary(summary))) = self.ask(&Request::Skim(code.clone()))
+            && summary.functions.iter().any(|function| function.kernel)
+        {
+            return Ok(summary.functions);
+        }
+        Ok(self.describe(code, cancel)?.functions)
     }
 
     /// `code` in the form that the CPU reference runs.

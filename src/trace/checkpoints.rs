@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::toolchain::Checkpoint;
 
 /// For each phase. A checkpoint holds the pages that the compile wrote between it and the next.
-const MEMORY: u64 = 760 << 20;
-/// For all traces together; a later one makes do with what is left.
-const ALL_MEMORY: u64 = 2 * MEMORY;
+const MEMORY: u64 = 1250 << 20;
+/// For all phases of all traces together; a later one makes do with what is left.
+const ALL_MEMORY: u64 = 1640 << 20;
 const MOST: usize = 64;
 const FEWEST: usize = 2;
 

@@ -22,6 +22,8 @@ pub(super) struct Plan {
     pub watch: Watch,
     /// If not, an object is emitted without first printing assembly.
     pub lists_steps: bool,
+    /// If not, nothing is told of the functions that the front end made.
+    pub describes: bool,
 }
 
 pub(super) fn drive(shared: &Shared, plan: Plan) {
@@ -74,8 +76,13 @@ impl Driver<'_> {
                 return Ok(None);
             };
             code = Code::ir(input.name(), bitcode);
-            functions = toolchain.describe(&code, cancel)?.functions;
-            self.linked(&code, &functions);
+            self.shared.products().linked = Some(code.clone());
+            if self.plan.describes {
+                functions = toolchain.describe(&code, cancel)?.functions;
+                self.linked(&functions);
+            } else {
+                functions = toolchain.kernels(&code, cancel)?;
+            }
         }
         if let Some(opt) = self
             .variant
@@ -167,8 +174,7 @@ impl Driver<'_> {
         Ok(built.output)
     }
 
-    fn linked(&self, code: &Code, functions: &[FunctionSummary]) {
-        self.shared.products().linked = Some(code.clone());
+    fn linked(&self, functions: &[FunctionSummary]) {
         let (undefined, defined): (Vec<_>, Vec<_>) =
             functions.iter().partition(|function| function.size == 0);
         // Mangled names, and those that the language reserves, are the library's.

@@ -125,6 +125,7 @@ impl Trace {
             drive::Plan {
                 watch,
                 lists_steps: true,
+                describes: true,
             },
         )
     }
@@ -136,6 +137,19 @@ impl Trace {
             drive::Plan {
                 watch: Watch::STEPS,
                 lists_steps: false,
+                describes: true,
+            },
+        )
+    }
+
+    /// Starts a second compile of what is known already, of which only the failures are wanted.
+    pub fn start_again(variant: Arc<Variant>) -> Self {
+        Self::spawn(
+            variant,
+            drive::Plan {
+                watch: Watch::STEPS,
+                lists_steps: true,
+                describes: false,
             },
         )
     }

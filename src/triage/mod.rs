@@ -101,6 +101,8 @@ pub struct Triage {
     pub trace: Trace,
     /// `None` if the compile went well.
     pub finding: Option<Finding>,
+    /// What [`involved`] gives, if there was time to spare for it.
+    pub involved: Option<Involved>,
 }
 
 /// When the second run is made, which tells whether a failure repeats and finds its source line.
@@ -141,6 +143,10 @@ pub fn triage(variant: Arc<Variant>, recheck: Recheck, cancel: &Cancel) -> Resul
     trace = stock.unwrap_or(trace);
     trace.wait(cancel)?;
     let mut finding = examine(&trace, cancel)?;
+    let involved = finding
+        .as_ref()
+        .filter(|_| recheck == Recheck::Alongside)
+        .and_then(|finding| involved(&trace, finding, cancel).ok());
     if let Some(finding) = &mut finding {
         let wanted = recheck == Recheck::Afterwards && finding.symptom.outcome != Outcome::Hang;
         if let Some(twin) = twin.or_else(|| wanted.then(|| Twin::start(&variant))) {
@@ -150,7 +156,11 @@ pub fn triage(variant: Arc<Variant>, recheck: Recheck, cancel: &Cancel) -> Resul
             .remarks
             .extend(overruled.then(|| OVERRULED.to_owned()));
     }
-    Ok(Triage { trace, finding })
+    Ok(Triage {
+        trace,
+        finding,
+        involved,
+    })
 }
 
 /// For a small compile that has ended without a crash: the same with the stock programs, if they do

@@ -47,7 +47,7 @@ impl Twin {
             .options
             .extend(adds_lines.then(|| LINE_TABLES.to_owned()));
         Self {
-            trace: Trace::start(variant.into(), Watch::STEPS),
+            trace: Trace::start_again(variant.into()),
             own: own.clone(),
             adds_lines,
             started: Instant::now(),
@@ -109,7 +109,7 @@ impl Twin {
                 ..self.own
             };
             again = same_failure(
-                &Trace::start(Arc::new(plain), Watch::STEPS),
+                &Trace::start_again(Arc::new(plain)),
                 &finding.symptom,
                 cancel,
             )?;

@@ -6,18 +6,23 @@ use std::cell::RefCell;
 use std::io::Write;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::atomic::{Ordering, compiler_fence};
 use std::time::Duration;
 
+use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
-use nix::sys::resource::{Resource, setrlimit};
-use nix::sys::signal::{SigHandler, SigSet, Signal, killpg};
+use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, killpg, sigaction};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::time::TimeValLike;
 use nix::unistd::{ForkResult, Pid, dup2_stderr, dup2_stdout, getpid, getppid, setpgid};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Limits, wire};
+
+const TICK: Duration = Duration::from_millis(8);
 
 struct Line {
     stream: UnixStream,
@@ -73,46 +78,69 @@ pub fn checkpoint<T: DeserializeOwned>() -> Forked<T> {
             drop((theirs, LINE.take()));
             Forked::Resumed(serve(ours))
         }
-        Ok(Some(process)) => LINE.with_borrow(|line| {
-            let status = &line.as_ref().expect("only a job forks").status;
-            match wire::send(status, process.as_raw(), &[theirs.as_raw_fd()]) {
-                Ok(()) => Forked::Original,
-                Err(_) => Forked::Failed,
-            }
-        }),
+        Ok(Some(process)) => match with_line(|line| {
+            wire::send(&line.status, process.as_raw(), &[theirs.as_raw_fd()])
+        }) {
+            Some(Ok(())) => Forked::Original,
+            _ => Forked::Failed,
+        },
     }
 }
 
 /// Queues a message; [`flush`] sends it.
 pub fn queue(message: &impl Serialize) {
-    LINE.with_borrow_mut(|line| {
-        if let Some(line) = line {
-            wire::encode(&mut line.unsent, message);
-        }
-    });
+    with_line(|line| wire::encode(&mut line.unsent, message));
+}
+
+/// Does nothing in a signal handler that has cut into another use of the line.
+fn with_line<T>(action: impl FnOnce(&mut Line) -> T) -> Option<T> {
+    LINE.with(|line| {
+        let mut line = line.try_borrow_mut().ok()?;
+        // A handler must find the line either borrowed or whole.
+        compiler_fence(Ordering::SeqCst);
+        let result = line.as_mut().map(action);
+        compiler_fence(Ordering::SeqCst);
+        result
+    })
+}
+
+/// From now on, what is queued goes out within a few milliseconds of work, even if LLVM then spins.
+/// Sending each step as it begins would cost a fifth of the compile.
+pub fn flush_regularly() {
+    extern "C" fn on_tick(_: i32) {
+        let errno = Errno::last();
+        flush();
+        errno.set();
+    }
+    let flags = SaFlags::SA_ONSTACK | SaFlags::SA_RESTART;
+    let action = SigAction::new(SigHandler::Handler(on_tick), flags, SigSet::empty());
+    // SAFETY: `flush` is safe in a handler.
+    let _ = unsafe { sigaction(Signal::SIGPROF, &action) };
+    swap_timer(libc::ITIMER_PROF, TICK, TICK);
 }
 
 pub fn unsent() -> usize {
-    LINE.with_borrow(|line| line.as_ref().map_or(0, |line| line.unsent.len()))
+    with_line(|line| line.unsent.len()).unwrap_or(0)
 }
 
 /// The next message from phiscope, for a job that takes more than its request.
 pub fn receive<T: DeserializeOwned>() -> Option<T> {
-    LINE.with_borrow_mut(|line| wire::read(&mut line.as_mut()?.stream).ok().flatten())
+    with_line(|line| wire::read(&mut line.stream).ok().flatten())?
 }
 
 /// Safe in a signal handler: it allocates nothing, and does nothing if it has cut into a write.
 pub fn flush() {
-    LINE.with(|line| {
-        if let Ok(Some(line)) = line.try_borrow_mut().as_deref_mut() {
-            // phiscope may be suspended, and the wait for it is no hang of LLVM's.
-            let left = swap_alarm(Duration::ZERO);
-            if line.stream.write_all(&line.unsent).is_err() {
-                leave(1);
-            }
-            swap_alarm(left.max(Duration::from_micros(1)));
-            line.unsent.clear();
+    with_line(|line| {
+        if line.unsent.is_empty() {
+            return;
         }
+        // phiscope may be suspended, and the wait for it is no hang of LLVM's.
+        let left = swap_alarm(Duration::ZERO);
+        if line.stream.write_all(&line.unsent).is_err() {
+            leave(1);
+        }
+        swap_alarm(left.max(Duration::from_micros(1)));
+        line.unsent.clear();
     });
 }
 
@@ -126,14 +154,20 @@ pub(super) fn take_stream() -> UnixStream {
 }
 
 /// What this process has used since it was forked.
-pub fn processor_time() -> Duration {
-    let mut now = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: `now` is a valid place for the time.
-    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut now) };
-    Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
+#[derive(Clone, Copy)]
+pub struct Usage {
+    pub processor_time: Duration,
+    /// Pages that it has touched for the first time, or first written since it last forked.
+    pub pages: u32,
+}
+
+pub fn usage() -> Usage {
+    let usage = getrusage(UsageWho::RUSAGE_SELF).unwrap_or_else(|_| exit(1));
+    let time = usage.user_time() + usage.system_time();
+    Usage {
+        processor_time: Duration::from_micros(time.num_microseconds() as u64),
+        pages: usage.minor_page_faults() as u32,
+    }
 }
 
 /// Ends the process without running any library's destructors.
@@ -150,17 +184,21 @@ fn leave(code: i32) -> ! {
 /// Raises `SIGALRM` after `time`, or never for zero, and again each second in case the first one's
 /// handler hangs. Gives the time that was left.
 pub fn swap_alarm(time: Duration) -> Duration {
+    swap_timer(libc::ITIMER_REAL, time, Duration::from_secs(1))
+}
+
+fn swap_timer(which: libc::c_int, time: Duration, interval: Duration) -> Duration {
     let value = |time: Duration| libc::timeval {
         tv_sec: time.as_secs().min(1 << 30) as i64,
         tv_usec: time.subsec_micros().into(),
     };
     let new = libc::itimerval {
-        it_interval: value(Duration::from_secs(1)),
+        it_interval: value(interval),
         it_value: value(time),
     };
     let mut old = new;
     // SAFETY: both pointers are valid.
-    unsafe { libc::setitimer(libc::ITIMER_REAL, &new, &mut old) };
+    unsafe { libc::setitimer(which, &new, &mut old) };
     Duration::new(
         old.it_value.tv_sec as u64,
         old.it_value.tv_usec as u32 * 1000,
