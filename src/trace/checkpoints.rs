@@ -5,9 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::toolchain::Checkpoint;
 
 /// For each phase. A checkpoint holds the pages that the compile wrote between it and the next.
-const MEMORY: u64 = 1250 << 20;
+const MEMORY: u64 = 1150 << 20;
+/// For a phase of which only a few steps are looked at.
+const LITTLE_MEMORY: u64 = 500 << 20;
 /// For all phases of all traces together; a later one makes do with what is left.
-const ALL_MEMORY: u64 = 1640 << 20;
+const ALL_MEMORY: u64 = 1500 << 20;
 const MOST: usize = 64;
 const FEWEST: usize = 2;
 
@@ -31,7 +33,7 @@ impl Drop for Checkpoints {
 
 impl Checkpoints {
     /// Gives those that are now kept. To make room, it drops the one whose loss leaves the shortest gap.
-    pub fn add(&mut self, new: Checkpoint) -> Vec<Checkpoint> {
+    pub fn add(&mut self, new: Checkpoint, browsed: bool) -> Vec<Checkpoint> {
         // Measuring takes milliseconds: the one that has just stopped sharing with the compile, and one other in turn.
         self.added += 1;
         for place in self
@@ -46,7 +48,8 @@ impl Checkpoints {
         self.kept.push(new);
         self.bytes.push(self.bytes.last().copied().unwrap_or(0));
         let others = HELD.fetch_sub(self.counted, Ordering::Relaxed) - self.counted;
-        let room = MEMORY.min(ALL_MEMORY.saturating_sub(others));
+        let own = if browsed { MEMORY } else { LITTLE_MEMORY };
+        let room = own.min(ALL_MEMORY.saturating_sub(others));
         while self.kept.len() > MOST
             || self.kept.len() > FEWEST && self.bytes.iter().sum::<u64>() > room
         {

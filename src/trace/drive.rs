@@ -271,7 +271,7 @@ impl Driver<'_> {
                 }),
                 Progress::Optional { .. } => {}
                 Progress::Checkpoint(checkpoint) => {
-                    let kept = keeper.add(checkpoint);
+                    let kept = keeper.add(checkpoint, self.plan.watch.marks);
                     with_phase(&mut |phase| phase.checkpoints = kept.clone());
                 }
             },
