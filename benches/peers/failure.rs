@@ -10,7 +10,7 @@ use phiscope::worker::Cancel;
 
 use crate::subject::{BINARY, Subject, once, time};
 
-fn failing(subject: &Subject) -> Result<(Triage, Finding)> {
+pub fn failing(subject: &Subject) -> Result<(Triage, Finding)> {
     let triage = phiscope::triage::triage(
         subject.variant().clone().into(),
         Recheck::Never,
@@ -24,7 +24,7 @@ fn failing(subject: &Subject) -> Result<(Triage, Finding)> {
 }
 
 /// What a person's script would do with the tools' output: look for the pass, or for the message.
-fn grep(finding: &Finding) -> String {
+pub fn grep(finding: &Finding) -> String {
     let failure = &finding.symptom;
     let pattern = match (&failure.pass, failure.outcome) {
         (Some(pass), Outcome::Crash) => format!("Running pass .{}", pass.title),

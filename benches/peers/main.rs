@@ -2,6 +2,7 @@
 
 mod compile;
 mod failure;
+mod source;
 mod subject;
 
 use std::path::PathBuf;
@@ -24,11 +25,13 @@ enum Job {
     Bisect,
     /// `reduce` against llvm-reduce, on the bitcode that fails
     Reduce,
+    /// `reduce` to OpenCL C against C-Vise
+    Source,
 }
 
 #[derive(Parser)]
 struct Args {
-    /// trace, cfg, diff, triage, bisect or reduce; several with commas between
+    /// trace, cfg, diff, triage, bisect, reduce or source; several with commas between
     jobs: String,
     file: PathBuf,
     /// phiscope's options for the file
@@ -49,6 +52,7 @@ fn main() -> Result<()> {
             Job::Triage => failure::triage(&subject),
             Job::Bisect => failure::bisect(&subject),
             Job::Reduce => failure::reduce(&subject),
+            Job::Source => source::reduce(&subject),
         }
     })
 }

@@ -129,7 +129,11 @@ pub fn triage(variant: Arc<Variant>, recheck: Recheck, cancel: &Cancel) -> Resul
             finding.is_some(),
             "{name} is a pass log that tells of no failure; `phiscope steps` lists its steps"
         );
-        return Ok(Triage { trace, finding });
+        return Ok(Triage {
+            trace,
+            finding,
+            involved: None,
+        });
     }
     let alongside =
         recheck == Recheck::Alongside || recheck != Recheck::Never && twin::is_small(&variant);

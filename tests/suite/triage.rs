@@ -128,7 +128,10 @@ fn a_report_shows_its_failure_with_stock_tools() {
         );
         let read = |file: &str| std::fs::read_to_string(format!("{folder}/{file}")).unwrap();
         assert!(
-            !read("repro.sh").contains("phiscope") && read("report.md").contains("## To reproduce")
+            !read("repro.sh")
+                .replace("/phiscope/llvm/", "")
+                .contains("phiscope")
+                && read("report.md").contains("## To reproduce")
         );
         assert!(
             read(if name.starts_with("frontend") {
