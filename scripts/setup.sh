@@ -2,7 +2,7 @@
 # Installs what phiscope needs and this Debian or Ubuntu machine lacks. Safe to run again.
 #
 # usage: scripts/setup.sh           a C linker, Rust, and the newest LLVM, clang and libclc
-#        scripts/setup.sh --tests   also every LLVM that the tests use, GNU parallel, graphviz and PoCL
+#        scripts/setup.sh --tests   also every LLVM that the tests use, and the other packages that they need
 #
 # The other scripts source this file, so that they inherit the PATH that holds cargo and, after
 # --tests, PHISCOPE_TEST_LLVM: the versions that could be installed.
@@ -128,6 +128,7 @@ install_llvm_5() {
 install_test_tools() {
     local version found=() lacking=()
     install_packages parallel graphviz git dpkg-dev ocl-icd-libopencl1 pocl-opencl-icd
+    install_packages libamdhip64-dev rocm-device-libs spirv-tools
     install_llvm_5
     if [ -x "$data/llvm/5/bin/llc" ]; then found+=(5); else lacking+=(5); fi
     for version in "${tested_versions[@]}"; do
@@ -139,6 +140,7 @@ install_test_tools() {
             fi
             install_llvm "$version"
         fi
+        [ "$version" != 15 ] || install_packages llvm-spirv-15
         found+=("$version")
     done
     PHISCOPE_TEST_LLVM=$(IFS=, && echo "${found[*]}")

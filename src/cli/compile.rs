@@ -23,7 +23,7 @@ use crate::worker::Cancel;
     after_help = "Examples:\n  phiscope compile kernel.cl --cpu gfx900 -o kernel.s\n  phiscope compile kernel.cl --until pp --comments\n  phiscope compile kernel.ll --passes 'default<O2>' --until opt"
 )]
 pub struct Args {
-    /// OpenCL C, LLVM IR, bitcode or MIR; - for standard input
+    /// Source, IR, bitcode or MIR, or a name from `phiscope list`; - for standard input
     file: PathBuf,
     /// Where to write it [default: standard output]
     #[arg(short, long, value_name = "OUT")]

@@ -17,7 +17,7 @@ use crate::worker::Cancel;
 
 #[derive(clap::Args)]
 pub struct Place {
-    /// OpenCL C, LLVM IR, bitcode, MIR or assembly; - for standard input
+    /// Source, IR, MIR, assembly or a pass log, or a name from `phiscope list`; - for standard input
     pub file: PathBuf,
     /// The code after this step: an index, PASS, PASS:N (from 1), PASS:last or a stage; before:… for the code that went in [default: IR as it came, source after opt]
     #[arg(long, value_name = "S")]

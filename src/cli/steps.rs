@@ -23,7 +23,7 @@ use crate::worker::Cancel;
     Examples:\n  phiscope steps kernel.cl --changed --function shade\n  phiscope steps kernel.ll --json | jq 'select(.seconds > 0.1)'"
 )]
 pub struct Args {
-    /// OpenCL C, LLVM IR, bitcode or MIR; - for standard input
+    /// Source, IR, bitcode or MIR, or a name from `phiscope list`; - for standard input
     file: PathBuf,
     /// Only the steps that changed the code
     #[arg(long)]

@@ -85,7 +85,14 @@ pub(super) fn options(
             input.name()
         ));
     }
-    let mut options = Vec::from_iter(is_complete.then(|| "-nogpuinc".to_owned()));
+    // With no line markers, clang does not know the system's headers for such, and finds fault with them.
+    let lenient = ["-nogpuinc", "-Wno-invalid-constexpr", "-Wno-keyword-compat"];
+    let mut options = Vec::from_iter(
+        lenient
+            .into_iter()
+            .filter(|_| is_complete)
+            .map(str::to_owned),
+    );
     match (dialect, root) {
         (Dialect::Cuda, Some(root)) => options.push(format!("--cuda-path={}", root.display())),
         (Dialect::Cuda, None) => options.push("-nogpulib".into()),

@@ -22,7 +22,7 @@ pub struct Options {
     /// A major version, an install prefix, a build folder or a libLLVM [default: the newest found]
     #[arg(long, value_delimiter = ',', value_name = "LLVM,...")]
     pub llvm: Vec<String>,
-    /// clover, amdhsa, nvptx, pocl-riscv32, clang, or a file [default: one that fits and works]
+    /// clover, amdhsa, nvptx, pocl-riscv32, clang, hip, cuda, or a file [default: one that fits and works]
     #[arg(long, value_name = "NAME")]
     pub pipeline: Option<String>,
     /// [default: the input's, else the pipeline's]
