@@ -61,7 +61,7 @@ fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
             .prefix(".phiscope")
             .permissions(Permissions::from_mode(mode))
             .tempfile_in(folder(&real))?;
-        draft.write_all(bytes)?;
+        draft.as_file_mut().write_all(bytes)?;
         Ok(draft.persist(real).map(drop)?)
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))

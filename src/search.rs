@@ -25,7 +25,7 @@ pub fn first_success<T: Send>(
             let place = {
                 let best = best.lock().expect("no holder panics");
                 let place = next.fetch_add(1, Ordering::Relaxed);
-                if place >= count || best.is_some() {
+                if place >= count || best.is_some() || cancel.is_cancelled() {
                     return;
                 }
                 running

@@ -12,5 +12,6 @@ pub mod live;
 pub mod loops;
 pub mod occupancy;
 pub mod phis;
+pub mod pressure;
 pub mod resources;
 pub mod source_map;

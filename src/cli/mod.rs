@@ -27,7 +27,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use crate::config;
@@ -124,6 +124,8 @@ fn interruptible() -> Cancel {
 }
 
 pub fn main() -> ExitCode {
+    // With a handler, a write past `ulimit -f` is an error, and its draft is cleaned up.
+    let _ = signal_hook::flag::register(SIGXFSZ, Default::default());
     let result = parse().and_then(run);
     crate::input::scratch::remove();
     match result {

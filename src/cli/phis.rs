@@ -165,7 +165,7 @@ impl Report<'_> {
         lines.extend(cycle.remarks(listing, flow));
         lines.extend(self.created.iter().map(|created| match created {
             Some((step, pass)) => format!("It was created by {pass}, at step {step}."),
-            None => "It was in the input.".to_owned(),
+            None => "It goes back to the input.".to_owned(),
         }));
         writeln!(out, "{}\n", printable(&lines.join("\n  ")))?;
         if !brief {

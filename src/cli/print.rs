@@ -3,13 +3,15 @@
 use std::fmt::Display;
 use std::io::{IsTerminal, Write, stderr, stdout};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::failure::{Outcome, worst};
 use crate::printable::printable;
 use crate::step::Stage;
 use crate::trace::Index;
+
+const UNWRITTEN: &str = "cannot write to standard output";
 
 /// A line on standard error.
 pub fn say(message: impl Display) {
@@ -26,13 +28,14 @@ pub fn text(text: &str) -> Result<()> {
             text.into()
         }
         .as_bytes(),
-    )?;
-    Ok(out.flush()?)
+    )
+    .and_then(|()| out.flush())
+    .context(UNWRITTEN)
 }
 
 /// One of the JSON Lines.
 pub fn json(out: &mut impl Write, object: &impl Serialize) -> Result<()> {
-    Ok(writeln!(out, "{}", serde_json::to_string(object)?)?)
+    writeln!(out, "{}", serde_json::to_string(object)?).context(UNWRITTEN)
 }
 
 /// What the user should know of a compile: what was picked, what the tools said, and how it failed.

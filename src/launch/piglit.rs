@@ -38,6 +38,7 @@ pub(super) fn find(text: &str) -> Option<(String, usize)> {
 }
 
 pub(super) fn parse(text: &str, first_line: usize, path: &Path) -> Result<Suite> {
+    check_total(text, path)?;
     let mut suite = Suite {
         name: "build".into(),
         ..Suite::default()
@@ -94,6 +95,30 @@ pub(super) fn parse(text: &str, first_line: usize, path: &Path) -> Result<Suite>
         read.with_context(|| format!("{}:{number}", path.display()))?;
     }
     Ok(suite)
+}
+
+/// `int[4]` as its type and its length.
+fn split_shape(shape: &str) -> Option<(&str, &str)> {
+    shape.strip_suffix(']')?.split_once('[')
+}
+
+/// Every buffer is filled as the file is read, and a few words can ask for gigabytes.
+fn check_total(text: &str, path: &Path) -> Result<()> {
+    let bare = text.lines().filter_map(|line| line.split('#').next());
+    let words = bare.flat_map(|line| line.split([' ', '\t', '\\']));
+    let sizes = words.filter_map(split_shape).filter_map(|(name, count)| {
+        let size = (Element::parse(name)?.size() as u64).checked_mul(number(count).ok()?)?;
+        // One that is too large by itself has its own error, with its line.
+        (size <= SIZE_LIMIT).then_some(size)
+    });
+    if sizes.sum::<u64>() > 4 * SIZE_LIMIT {
+        bail!(
+            "{}: its buffers hold more than {} GiB together",
+            path.display(),
+            (4 * SIZE_LIMIT) >> 30
+        );
+    }
+    Ok(())
 }
 
 fn truth(value: &str) -> Result<bool> {
@@ -181,10 +206,7 @@ fn argument(launch: &mut Launch, output: bool, value: &str, path: &Path) -> Resu
     let new = match (*kind, rest) {
         ("image" | "sampler", _) => Argument::Opaque,
         ("buffer", [shape, rest @ ..]) => {
-            let (name, count) = shape
-                .strip_suffix(']')
-                .and_then(|shape| shape.split_once('['))
-                .context("a buffer's type is TYPE[LENGTH]")?;
+            let (name, count) = split_shape(shape).context("a buffer's type is TYPE[LENGTH]")?;
             let (element, count) = (element(name)?, number(count)?);
             if count == 0 || count > SIZE_LIMIT / element.size() as u64 {
                 bail!("a buffer holds from 1 element to {} GiB", SIZE_LIMIT >> 30);

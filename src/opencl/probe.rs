@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
 use super::{Device, Request, start_within};
@@ -259,5 +260,9 @@ fn watch(
         },
         other => other?,
     };
+    ensure!(
+        ended.exit != Exit::Signal(Signal::SIGKILL),
+        "a probe was killed from outside, or for want of memory; try again"
+    );
     Ok((sightings, ended))
 }

@@ -206,7 +206,7 @@ impl Toolchain {
                 bail!("{}", reason.trim_end())
             }
             (Exit::Code(0), last) => Ok(last),
-            (exit, _) => bail!("{self} died ({exit:?})"),
+            (exit, _) => bail!("{self} gave no answer: {exit}"),
         }
     }
 

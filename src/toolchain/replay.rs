@@ -73,7 +73,7 @@ impl Replay<'_> {
                 }
                 Some(_) => {}
                 None => bail!(
-                    "{} did not get this far when it ran again ({:?})",
+                    "{} did not get this far when it ran again: {}",
                     self.toolchain,
                     job.finish()?.exit
                 ),

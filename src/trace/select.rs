@@ -156,6 +156,9 @@ impl Selector {
             Which::End => anyhow!("no step has ended"),
             Which::Stage(stage) => anyhow!("the compile did not get through the stage {stage}"),
             Which::Pass(pass, _) => match runs(index, pass, function).count() {
+                0 if index.ended < index.steps.len() => {
+                    anyhow!("the compile failed before any run of '{pass}'{on}")
+                }
                 0 => anyhow!(
                     "no pass '{pass}' runs{on}{}",
                     suggest(

@@ -242,11 +242,11 @@ fn prove(
     limits: Limits,
     cancel: &Cancel,
 ) -> Result<Option<String>> {
-    let folder = tempfile::tempdir()?;
-    std::fs::write(folder.path().join(case.name), &case.content)?;
-    std::fs::write(
-        folder.path().join("repro.sh"),
-        script(case, finding, limits),
+    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    output::write(&folder.path().join(case.name), case.content.as_ref())?;
+    output::write_script(
+        &folder.path().join("repro.sh"),
+        &script(case, finding, limits),
     )?;
     let mut program = Program::new(["sh".into(), folder.path().join("repro.sh")]);
     program.environment = vec![

@@ -62,6 +62,7 @@ pub fn run(command: Command, view: &str, state: &mut State) {
         Help => state.show(self::Help::default()),
         Palette => palette(view, state),
         PickVariant => pick_variant(state),
+        TryEveryLlvm => super::versions::try_all(state),
         Recompile => files::recompile(state),
         Edit => files::edit(state),
         CopyLine => copy_line(state),
@@ -144,7 +145,13 @@ fn palette(view: &str, state: &mut State) {
 }
 
 fn pick_variant(state: &mut State) {
-    if !state.has_choice() {
+    let versions = Vec::from_iter(
+        (!state.vacant)
+            .then(|| super::versions::choices(state))
+            .into_iter()
+            .flatten(),
+    );
+    if !state.has_choice() && versions.is_empty() {
         return state.say("there is one variant; name more files, or lists as in --llvm 19,22");
     }
     let current = state
@@ -187,6 +194,7 @@ fn pick_variant(state: &mut State) {
         .position(|program| program.path == state.variant().input.path);
     let current = if choices.is_empty() { open } else { current };
     choices.extend(super::programs::choices(state));
+    choices.extend(versions);
     state.show(Picker::new(
         "Files and variants",
         choices,

@@ -24,6 +24,7 @@ mod start;
 mod state;
 mod terminal;
 mod theme;
+mod versions;
 mod views;
 mod watch;
 mod widgets;

@@ -38,7 +38,20 @@ fn place(point: Point, function: Option<&str>, state: &State) -> Vec<String> {
 pub fn of_variant(command: &str, more: &[String], state: &State) -> String {
     let variant = state.variant();
     let files = [file_word(&variant.input.path)];
-    line(command, &files, more, &variant.as_options())
+    let launch = match command {
+        "bisect" | "reduce" if state.launched().is_some() => {
+            state.launch.as_ref().or(Some(&variant.input.path))
+        }
+        "" | "run" => state.launch.as_ref(),
+        _ => None,
+    };
+    let launch = named("--launch", launch.map(|file| file_word(file)));
+    line(
+        command,
+        &files,
+        &[more, &launch].concat(),
+        &variant.as_options(),
+    )
 }
 
 /// A command on all that the workbench was opened with; without that, on its first two variants' files.
@@ -94,13 +107,7 @@ pub fn command_line(view: Command, state: &State) -> String {
             ];
             own("show", &switches.concat())
         }
-        (ShowRun, _) => {
-            let launch = named("--launch", state.launch.as_deref().map(file_word));
-            own(
-                "run",
-                &[launch, named("--step", state.place().step)].concat(),
-            )
-        }
+        (ShowRun, _) => own("run", &named("--step", state.place().step)),
         (command, _) => {
             let entry = VIEWS[1..].iter().find(|entry| entry.command == command);
             let view = entry.map(|entry| entry.name.to_lowercase());

@@ -8,7 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use nix::sys::signal::Signal;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,17 @@ impl Exit {
             Some(Signal::SIGALRM) => Self::TimedOut,
             Some(signal) => Self::Signal(signal),
             None => Self::Code(status.code().unwrap_or(-1)),
+        }
+    }
+}
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "it ended with status {code}"),
+            Self::Signal(Signal::SIGKILL) => f.write_str("it was killed from outside"),
+            Self::Signal(signal) => write!(f, "it died of {signal}"),
+            Self::TimedOut => f.write_str("it ran out of time"),
         }
     }
 }
@@ -120,13 +131,16 @@ impl Job {
         let status = std::iter::from_fn(|| wire::receive(&self.status))
             .find(|packet| packet.descriptors.is_empty())
             .context(LOST)?;
+        let exit = Exit::from_status(status.word);
+        // A job's output is a file in memory, and the limit holds for that too.
+        ensure!(
+            exit != Exit::Signal(Signal::SIGXFSZ),
+            "a worker's output is over the limit on the size of files; raise it with ulimit -f"
+        );
         let mut console = Vec::new();
         self.console.rewind()?;
         self.console.read_to_end(&mut console)?;
-        Ok(Ended {
-            exit: Exit::from_status(status.word),
-            console,
-        })
+        Ok(Ended { exit, console })
     }
 
     /// Waits for a program's end, and gives its standard error too.

@@ -178,7 +178,10 @@ fn a_set_of_temporaries_compiles_to_the_assembly_that_is_in_it() {
     .expect(0);
     // Preprocessed source has clang's own header in it already.
     let preprocessed = own.path("k.txt");
-    phiscope(&format!("compile samples/saxpy.cl --until pp -o {preprocessed}")).expect(0);
+    phiscope(&format!(
+        "compile samples/saxpy.cl --until pp -o {preprocessed}"
+    ))
+    .expect(0);
     phiscope(&format!("compile {preprocessed}")).expect(0);
 }
 

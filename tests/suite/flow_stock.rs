@@ -334,3 +334,29 @@ fn occupancy_is_llcs() {
         }
     }
 }
+
+#[test]
+fn live_registers_are_no_more_than_llvm_allocates_and_not_far_below() {
+    use crate::harness::phiscope;
+    for version in crate::harness::modern_versions() {
+        let shown = |step: &str| {
+            let line = format!(
+                "show samples/reduction.cl --llvm {version} --function reduce_sum --step {step}"
+            );
+            phiscope::listing::Listing::parse(phiscope(&line).expect(0).out)
+        };
+        let used = phiscope::analysis::resources::of(&shown("asm"), None)[0]
+            .vgprs
+            .unwrap();
+        for step in ["before:virtregrewriter:last", "codegen"] {
+            let code = shown(step);
+            let peak =
+                phiscope::analysis::pressure::peak(&code, code.function_ids().next().unwrap());
+            let peak = u64::from(peak.unwrap());
+            assert!(
+                (used / 2..=used).contains(&peak),
+                "LLVM {version}, {step}: {peak} of {used}"
+            );
+        }
+    }
+}

@@ -14,6 +14,7 @@ mod graph_views;
 mod harness;
 mod inputs;
 mod matrix_view;
+mod mutation;
 mod passlog;
 mod recall;
 mod reduce;

@@ -88,3 +88,12 @@ fn two_variants_are_compared_unless_one_cannot_be_built() {
         .shows("2 cells  2 ok");
     Bench::open_all(&[&file], "--llvm 14,22 --cpu gfx1100").shows("2 cells  1 ok  1 n/a");
 }
+
+#[test]
+fn a_failure_is_tried_on_every_llvm() {
+    let mut bench = Bench::open(crate::harness::LOOP, "--llvm 5 --cpu oland");
+    bench
+        .resize(160, 30)
+        .press("g v")
+        .shows("first fixed in 14");
+}

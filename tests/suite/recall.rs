@@ -153,3 +153,53 @@ fn a_saved_line_keeps_its_passes_and_options() {
             .shows("to allow");
     }
 }
+
+#[test]
+fn a_wrong_result_is_bisected_and_reduced_in_the_workbench() {
+    let case = "tests/cases/miscompile-source-short-division";
+    let variant = crate::harness::variant(&format!("{case}/input.cl"), "--llvm 19 --cpu gfx900");
+    let mut bench = Bench::of(vec![variant], Shade::Dark);
+    bench
+        .resize(160, 30)
+        .press("I")
+        .enter("L", &format!("{case}/launch.program_test"));
+    // The launch outlasts a new compile.
+    bench.press("R").shows("-32768 instead of 32768");
+    bench
+        .press("g b")
+        .shows("bisected to this step")
+        .shows("amdgpu-codegenprepare  #");
+    let command = copied(
+        bench.press("g b").shows("The result is right before step"),
+        "g y",
+    );
+    assert!(
+        obey(&command)
+            .expect(0)
+            .out
+            .contains("amdgpu-codegenprepare")
+    );
+    let scratch = Scratch::new();
+    bench
+        .press("g m")
+        .enter("ctrl-u", &scratch.path("small.cl"))
+        .shows("✓ Reduced");
+    assert!(
+        fs::read_to_string(scratch.path("small.cl"))
+            .unwrap()
+            .contains("[test]")
+    );
+}
+
+#[test]
+fn after_a_held_key_the_text_is_that_of_the_step() {
+    let mut bench = Bench::open("samples/irreducible.cl", "--cpu oland");
+    bench.press("3");
+    for _ in 0..12 {
+        bench.workbench.handle(&crate::bench::key("]"));
+        bench.workbench.update();
+    }
+    let text = copied(bench.settle(), "Y");
+    let (code, last) = text.trim_end().rsplit_once('\n').unwrap();
+    assert_eq!(obey(&last[2..]).expect(0).out.trim_end(), code);
+}

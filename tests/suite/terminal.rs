@@ -229,3 +229,16 @@ fn with_no_terminal_it_says_what_to_use() {
         ran.err
     );
 }
+
+#[test]
+fn the_config_file_rebinds_a_key() {
+    let scratch = Scratch::new();
+    let config = scratch.file("config.toml", "[keys]\ngo-assembly = ['x']\nquit = ['Q']");
+    let mut command = Command::new(BINARY);
+    command
+        .arg("samples/saxpy.cl")
+        .env("PHISCOPE_CONFIG", config);
+    let mut pty = Pty::of(command, "true");
+    pty.expect("x asm").send("qx").expect("s_load").send("Q");
+    pty.until(|pty| pty.child.try_wait().unwrap().is_some());
+}

@@ -106,3 +106,13 @@ fn nothing_panics_on_a_small_screen_or_with_one_variant() {
         .shows("There is one variant");
     alone.press("P j . F");
 }
+
+#[test]
+fn another_llvm_is_chosen_from_the_list_and_the_registers_part() {
+    let mut bench = Bench::open("samples/reduction.cl", "--llvm 22 --cpu gfx900");
+    bench
+        .resize(200, 40)
+        .enter("v", "LLVM 19")
+        .shows("− LLVM 19  + LLVM 22");
+    bench.press("P").shows("VGPRs are live");
+}

@@ -99,3 +99,25 @@ fn a_suspended_phiscope_is_no_hang() {
     kill(process, Signal::SIGCONT).unwrap();
     assert!(child.wait().unwrap().success());
 }
+
+#[test]
+fn a_limit_on_file_size_is_an_error_and_no_crash() {
+    let scratch = crate::harness::Scratch::new();
+    let text = format!(
+        "@g = addrspace(1) global [9000 x i8] c\"{}\"",
+        "xy".repeat(4500)
+    );
+    let large = scratch.file("large.ll", text);
+    for args in [
+        "compile samples/pathtracer.cl".into(),
+        format!("compile {large} -o {}", scratch.path("out")),
+    ] {
+        let line = format!("-c 'ulimit -f 8; exec {} {args}'", crate::harness::BINARY);
+        let err = crate::harness::run("sh", &line).expect(2).err;
+        assert!(
+            err.contains("ulimit -f") || err.contains("File too large"),
+            "{err}"
+        );
+    }
+    assert_eq!(std::fs::read_dir(scratch.path("")).unwrap().count(), 1);
+}

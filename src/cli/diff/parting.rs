@@ -141,7 +141,7 @@ fn climb(traces: [&Trace; 2], function: &str, shown: Classes, cancel: &Cancel) -
         .rungs
         .partition_point(|rung| rung.run().stage <= Stage::Opt);
     let mut verdicts = Vec::new();
-    ladder.climb(traces, cancel, |verdict| {
+    ladder.climb(traces, cancel, |verdict, _| {
         verdicts.push(verdict);
         verdicts.len() != back_end
             || verdict.differs(shown.within(Class::Code.into())) != Some(true)

@@ -106,12 +106,13 @@ impl Ladder {
         Ok(texts)
     }
 
-    /// Compares the code after each rung in turn, for as long as `each` returns true.
+    /// Compares the code after each rung in turn, for as long as `each` returns true. It gets the code
+    /// too, where that has changed.
     pub fn climb(
         &self,
         traces: [&Trace; 2],
         cancel: &Cancel,
-        mut each: impl FnMut(Verdict) -> bool,
+        mut each: impl FnMut(Verdict, Option<&[Option<Listing>; 2]>) -> bool,
     ) -> Result<()> {
         let points = [0, 1].map(|side| self.points(side));
         let mut held: [Option<Listing>; 2] = [None, None];
@@ -141,7 +142,7 @@ impl Ladder {
                 if moved {
                     verdict = judge(&held);
                 }
-                if !each(verdict) {
+                if !each(verdict, moved.then_some(&held)) {
                     return Ok(());
                 }
             }

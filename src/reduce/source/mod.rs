@@ -26,6 +26,8 @@ use parser::Parser;
 use shrink::{read, shrink};
 use tokens::{Token, lex, without_markers};
 
+/// Each level of brackets is a candidate as long as the file. clang itself stops at 256 or 2048.
+const MOST_NESTING: usize = 4096;
 /// Macros that make a file this many times as long are what keeps it readable.
 const MOST_GROWTH: usize = 50;
 
@@ -38,6 +40,12 @@ struct Job<'a> {
 }
 
 pub(super) fn reduce(goal: Goal, keeper: &Keeper, cancel: &Cancel) -> Result<Reduced> {
+    let input = &goal.variant().input;
+    anyhow::ensure!(
+        tokens::depth(&lex(&input.text)) <= MOST_NESTING,
+        "{} has brackets more than {MOST_NESTING} deep, which is too deep to reduce as source",
+        input.name()
+    );
     let trial = Trial::new(goal, Variant::clone(goal.variant()), keeper);
     let parser = Parser::new(&trial.variant_of(&trial.variant.input.text)?, cancel)?;
     let mut job = Job {

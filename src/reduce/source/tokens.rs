@@ -76,6 +76,18 @@ pub fn partners(tokens: &[Token]) -> Vec<usize> {
     partners
 }
 
+/// How deep the brackets that are closed again lie in each other.
+pub fn depth(tokens: &[Token]) -> usize {
+    let depths = partners(tokens)
+        .into_iter()
+        .enumerate()
+        .scan(0, |depth, (place, other)| {
+            *depth = *depth + usize::from(other > place) - usize::from(other < place);
+            Some(*depth)
+        });
+    depths.max().unwrap_or(0)
+}
+
 /// The places in `span` that are in no brackets inside it. An opening bracket stands for its group.
 pub fn outermost(partners: &[usize], span: Range<usize>) -> impl Iterator<Item = usize> {
     std::iter::successors(Some(span.start), |&place| {

@@ -82,7 +82,10 @@ impl State {
     pub fn why_no_failure(&self) -> String {
         match &self.ending {
             None => format!("{} The compile has not ended yet.", self.spinner()),
-            Some(Ending::Done) => "The compile went well.".into(),
+            Some(Ending::Done) => {
+                "The compile went well. To look for a wrong result, open a launch in the run view."
+                    .into()
+            }
             Some(Ending::Cancelled) => "The compile was stopped before its end.".into(),
             Some(Ending::Rejected(reason)) => format!("This cannot be compiled: {reason}"),
             Some(Ending::Failed) if !self.has_failure() => "The source has errors.".into(),

@@ -6,9 +6,11 @@
 mod blame;
 pub mod functions;
 pub mod inquiry;
+pub mod launched;
 pub mod problems;
 mod rival;
 mod showing;
+mod skim;
 pub mod store;
 mod switches;
 pub mod timeline;
@@ -119,6 +121,7 @@ pub struct State {
     travelled: bool,
     function_chosen: bool,
     forward: bool,
+    skim: skim::Skim,
     history: [Vec<(Place, Cursor)>; 2],
     revision: Option<u64>,
     /// How many notes the user has been told of; the variant's own are in the title.
@@ -176,6 +179,7 @@ impl State {
             travelled: false,
             function_chosen: false,
             forward: true,
+            skim: Default::default(),
             history: Default::default(),
             revision: None,
             refreshed: None,
@@ -209,6 +213,7 @@ impl State {
                 ..old.place
             };
             self.function_chosen = old.function_chosen;
+            self.launch = old.launch;
             self.following = old.landmark != Landmark::Input;
             (self.landmark, self.showing) = (old.landmark, old.showing.kept());
         }
@@ -256,6 +261,7 @@ impl State {
     pub fn is_busy(&self) -> bool {
         self.ending.is_none()
             || self.jobs.any_running()
+            || self.skim.is_on()
             || self.revision != Some(self.trace.index().revision)
     }
 
@@ -299,7 +305,8 @@ impl State {
             self.refresh();
         }
         let arrived = self.store.receive();
-        let inquired = self.inquire() | self.finish_switch() | self.finish_opening();
+        let inquired =
+            self.inquire() | self.finish_switch() | self.finish_opening() | self.finish_rival();
         self.catch_up() | inquired | self.follow_blame() | self.settle() | grown | arrived
     }
 

@@ -2,13 +2,19 @@
 
 use std::sync::Arc;
 
+use anyhow::Result;
+
 use super::{Place, State};
 use crate::diff::Classes;
 use crate::listing::Listing;
 use crate::trace::{Trace, Watch};
+use crate::tui::job::Job;
+use crate::tui::keymap::Command;
+use crate::variant::Variant;
 
 pub struct Rival {
     trace: Option<Arc<Trace>>,
+    coming: Job<Result<Variant>>,
     /// What counts as a difference between the two.
     pub shown: Classes,
     /// Both start from the older one's IR.
@@ -21,6 +27,7 @@ impl Default for Rival {
     fn default() -> Rival {
         Rival {
             trace: None,
+            coming: Job::default(),
             shown: Classes::USUAL,
             same_ir: false,
             baseline: None,
@@ -39,6 +46,25 @@ impl State {
     /// first side; the second side is the one in view, or else the second named.
     pub fn own_side(&self) -> usize {
         usize::from(!Arc::ptr_eq(&self.variants[0], self.variant()))
+    }
+
+    /// Compares the variant in view with another, which takes the place of all others.
+    pub fn compare_with(&mut self, make: impl FnOnce() -> Result<Variant> + Send + 'static) {
+        self.rival.coming = self.jobs.start(|_, give| give(make()));
+    }
+
+    pub(super) fn finish_rival(&mut self) -> bool {
+        match self.rival.coming.poll() {
+            Some(Ok(other)) => {
+                self.rival.stop();
+                (self.rival.trace, self.rival.baseline) = (None, None);
+                self.variants = vec![other.into(), self.variant().clone()];
+                self.reveal(Command::ShowSummary);
+            }
+            Some(Err(error)) => self.say(format!("{error:#}")),
+            None => return false,
+        }
+        true
     }
 
     /// Both sides, if there are two variants.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
+use super::skim::HORIZON;
 use super::store::{Fetched, Key, Store};
 use super::timeline::Mark;
 use super::{Place, State};
@@ -152,10 +153,9 @@ impl State {
         let returning =
             self.following && self.showing.key.is_none() && self.showing.document.is_some();
         let Some(fetched) = (!returning).then(|| self.store.get(&key)).flatten() else {
-            return self.showing.waiting_since.is_none() && {
-                self.showing.waiting_since = Some(Instant::now());
-                true
-            };
+            let began = self.showing.waiting_since.is_none();
+            self.showing.waiting_since.get_or_insert_with(Instant::now);
+            return self.stand_in() | began;
         };
         let waited = self.showing.waiting_since.take().is_some();
         let stale = self.showing.key.as_ref() != Some(&key)
@@ -174,6 +174,18 @@ impl State {
             return true;
         }
         stale || waited
+    }
+
+    /// While skimming, shows the nearest step just passed that has come; true if that is news.
+    fn stand_in(&mut self) -> bool {
+        let passed = self.timeline.neighbours(self.place.step, !self.forward);
+        let nearest = passed
+            .take(if self.skim.is_on() { HORIZON } else { 0 })
+            .map(|row| self.key_at(row.step))
+            .take_while(|key| self.showing.key.as_ref() != Some(key))
+            .find_map(|key| Some((self.store.peek(&key)?, key)));
+        let shown = nearest.map(|(document, key)| self.replace_document(key, Ok(document)));
+        shown.is_some()
     }
 
     fn replace_document(&mut self, key: Key, fetched: Fetched) {
@@ -237,6 +249,17 @@ impl State {
                 .neighbours(self.place.step, forward)
                 .map(|row| self.key_at(row.step))
         };
+        if self.skim.is_on() {
+            // By their place in the list, so that the same ones are wanted from one key to the next.
+            let (Ok(here) | Err(here)) = self.timeline.position(self.place.step);
+            let stride = HORIZON.div_ceil(room.clamp(1, AHEAD));
+            let first = match self.forward {
+                true => stride - 1 - here % stride,
+                false => (here + stride - 1) % stride,
+            };
+            let sparse = near(self.forward).take(HORIZON).skip(first).step_by(stride);
+            return self.store.skim(sparse.collect(), &self.trace, &self.jobs);
+        }
         let mut likely: Vec<_> = near(self.forward).take(AHEAD).collect();
         likely.splice(
             likely.len().min(1)..likely.len().min(1),

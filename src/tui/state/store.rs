@@ -80,6 +80,11 @@ impl Store {
         found
     }
 
+    /// The document if it is here; it is not asked for.
+    pub fn peek(&self, key: &Key) -> Option<Arc<Document>> {
+        self.cache.peek(key)?.as_ref().ok().cloned()
+    }
+
     /// Takes in what the jobs have made; true if there was any.
     pub fn receive(&mut self) -> bool {
         let mut arrived = Vec::new();
@@ -141,6 +146,16 @@ impl Store {
         {
             let missing = likely.into_iter().filter(is_missing).collect();
             self.ahead = Lane::start(missing, trace, jobs);
+        }
+    }
+
+    /// Reads only `likely`. What is under way is not given up: it is the next thing that can be shown.
+    pub fn skim(&mut self, mut likely: Vec<Key>, trace: &Arc<Trace>, jobs: &Jobs) {
+        self.wanted.clear();
+        self.now = Lane::default();
+        likely.retain(|key| !self.cache.promote(key));
+        if self.ahead.pending.is_empty() && !likely.is_empty() {
+            self.ahead = Lane::start(likely, trace, jobs);
         }
     }
 

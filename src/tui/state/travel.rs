@@ -97,6 +97,7 @@ impl State {
 
     pub fn next_step(&mut self, forward: bool) {
         self.forward = forward;
+        self.skim.stepped(self.is_late());
         let next = self
             .timeline
             .neighbours(self.place.step, forward)

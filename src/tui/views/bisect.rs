@@ -21,6 +21,7 @@ use crate::tui::widgets::{frame, words};
 
 enum News {
     Progress(Progress),
+    Wrong(String),
     Ended(Result<Box<Answer>>),
 }
 
@@ -32,6 +33,8 @@ pub struct Bisect {
     job: Job<News>,
     started: Option<Instant>,
     doing: &'static str,
+    /// The wrong result that it is about, if it is not about a failure.
+    wrong: Option<String>,
     /// The steps among which the answer lay, after each round.
     rounds: Vec<(StepId, StepId)>,
     /// Until it has ended, without the passes that are needed.
@@ -60,15 +63,29 @@ fn bar((low, high): (StepId, StepId), (first, last): (StepId, StepId), width: us
 
 impl Bisect {
     fn start(&mut self, state: &State) -> Option<()> {
-        let (trace, examined) = (state.trace.clone(), state.inquiry.examined.clone()?);
-        *self = Bisect {
-            trace: Arc::downgrade(&trace),
-            started: Some(Instant::now()),
-            job: state.jobs.start(move |cancel, give| {
+        let trace = state.trace.clone();
+        let job = match state.inquiry.examined.clone() {
+            Some(examined) => state.jobs.start(move |cancel, give| {
                 let tell = |progress| give(News::Progress(progress));
                 let answer = bisect_failure(&trace, &examined.finding, cancel, &tell);
                 give(News::Ended(answer.map(Box::new)));
             }),
+            None => {
+                let launched = state.launched()?;
+                state.jobs.start(move |cancel, give| {
+                    let found =
+                        launched.examine(cancel, &|progress| give(News::Progress(progress)));
+                    give(News::Ended(found.map(|found| {
+                        give(News::Wrong(found.wrong.finding.failure.to_string()));
+                        Box::new(found.wrong.answer)
+                    })));
+                })
+            }
+        };
+        *self = Bisect {
+            trace: Arc::downgrade(&state.trace),
+            started: Some(Instant::now()),
+            job,
             ..Bisect::default()
         };
         Some(())
@@ -92,6 +109,7 @@ impl Bisect {
                     .extend(round.filter(|round| self.rounds.last() != Some(round)));
             }
             News::Progress(Progress::Found(answer)) => self.answer = Some(answer),
+            News::Wrong(wrong) => self.wrong = Some(wrong),
             News::Ended(Ok(answer)) => {
                 (self.answer, self.landing) = (Some(answer), true);
                 self.ended = self.started.map(|started| Ok(started.elapsed()));
@@ -104,8 +122,9 @@ impl Bisect {
         let (theme, plain, step) = (&state.theme, Style::new(), self.step());
         let page = &mut self.page;
         page.clear(area, state);
-        if let Some(examined) = &state.inquiry.examined {
-            let failure = examined.finding.failure.to_string();
+        let examined = state.inquiry.examined.as_ref();
+        let failure = examined.map(|examined| examined.finding.failure.to_string());
+        if let Some(failure) = failure.or(self.wrong.clone()) {
             page.add("", &failure, theme.error, None);
         }
         if let Some(answer) = &self.answer {
@@ -113,7 +132,10 @@ impl Bisect {
             let link = step
                 .or(hidden)
                 .map(|step| Link::Step(step, Command::ShowDiff));
-            let (lead, what) = answer.verdict();
+            let (mut lead, what) = answer.verdict();
+            if let Some(step) = step.filter(|_| self.wrong.is_some() && answer.hidden.is_none()) {
+                lead = format!("The result is right before step {step}, and wrong after it:");
+            }
             page.section(&lead);
             page.add("  ", &what, plain.bold(), link);
         }
@@ -174,7 +196,10 @@ impl View for Bisect {
             return false;
         };
         state.message = None;
-        if let Some(step) = self.step().filter(|_| answer.optional) {
+        if let Some(step) = self
+            .step()
+            .filter(|_| answer.optional || self.wrong.is_some())
+        {
             Link::Step(step, Command::ShowDiff).follow(state);
             let needed = answer.needed.join(", ");
             state.say(format!(

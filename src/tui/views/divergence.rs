@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::analysis::damage;
 use crate::analysis::divergence::Divergence;
+use crate::analysis::flow::Flow;
 use crate::inspect;
 use crate::listing::{FunctionId, Language, Listing};
 use crate::tui::derived::{Derived, Same};
@@ -67,9 +69,13 @@ impl Divergent {
                         _ => Divergence::of_machine_code(listing, *function)
                             .ok_or_else(|| anyhow::anyhow!("this machine code does not show it")),
                     };
-                    found
-                        .map(|found| Same(Arc::new(found)))
-                        .map_err(|error| format!("divergence is not known: {error:#}"))
+                    found.map(|found| Same(Arc::new(found))).map_err(|error| {
+                        let flow = Flow::of(listing, *function);
+                        match damage::find(listing, &flow).is_empty() {
+                            true => format!("divergence is not known: {error:#}"),
+                            false => "divergence is not known, since this IR is broken".into(),
+                        }
+                    })
                 },
             )
     }

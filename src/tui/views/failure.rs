@@ -280,6 +280,7 @@ impl View for Triage {
             (Command::BisectFailure, "bisect"),
             (Command::ReduceFailure, "reduce"),
             (Command::WriteReport, "report"),
+            (Command::TryEveryLlvm, "every LLVM"),
             (Command::Open, "go"),
             (Command::NextPane, "next ›"),
             (Command::GoFault, "step"),

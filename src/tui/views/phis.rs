@@ -169,7 +169,7 @@ impl Phis {
                 "It was created by {}, at step {step}.",
                 state.trace.index().step(*step).pass.name
             ),
-            (Some(_), _) => "It was in the input.".into(),
+            (Some(_), _) => "It goes back to the input.".into(),
             (_, Some(Err(why))) => why.clone(),
             _ if self.origins.is_waiting() => "Looking for the step that created it…".into(),
             _ => String::new(),

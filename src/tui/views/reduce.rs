@@ -19,7 +19,7 @@ use super::View;
 use super::page::{Link, Page};
 use crate::input::{Input, Kind};
 use crate::listing::Listing;
-use crate::reduce::{Goal, Reduced, Status, reduce};
+use crate::reduce::{Goal, Reduced, Status, reduce, reduce_result};
 use crate::trace::{Stage, Trace};
 use crate::tui::files;
 use crate::tui::job::Job;
@@ -27,12 +27,34 @@ use crate::tui::keymap::Command;
 use crate::tui::recall;
 use crate::tui::state::State;
 use crate::tui::state::inquiry::Examined;
+use crate::tui::state::launched::Launched;
 use crate::tui::widgets::{frame, words};
 use crate::variant::{Variant, file_word};
 use crate::worker::Cancelled;
 
 /// The most lines of the best result that are shown.
 const EXCERPT: usize = 500;
+
+#[derive(Clone)]
+enum Cause {
+    Failure(Arc<Examined>),
+    WrongResult(Launched),
+}
+
+impl Cause {
+    fn of(state: &State) -> Option<Cause> {
+        let failure = state.inquiry.examined.clone().map(Cause::Failure);
+        failure.or_else(|| state.launched().map(Cause::WrongResult))
+    }
+
+    /// The stage at which the reduction starts: a wrong result is kept as source, for piglit.
+    fn stage(&self) -> Stage {
+        match self {
+            Cause::Failure(examined) => examined.finding.failure.stage,
+            Cause::WrongResult(_) => Stage::Ir,
+        }
+    }
+}
 
 struct Reduction {
     variant: Arc<Variant>,
@@ -55,18 +77,34 @@ pub struct Reduce {
 }
 
 impl Reduction {
-    fn start(examined: Arc<Examined>, path: PathBuf, state: &State) -> Reduction {
+    fn start(cause: Cause, path: PathBuf, state: &State) -> Reduction {
         let status: Arc<Mutex<Status>> = Arc::default();
         let (trace, output, told) = (state.trace.clone(), path.clone(), status.clone());
         Reduction {
             variant: state.variant().clone(),
-            stage: examined.finding.failure.stage,
+            stage: cause.stage(),
             path,
             status,
             job: state.jobs.start(move |cancel, give| {
                 let tell = |now: &Status| told.lock().expect("no holder panics").clone_from(now);
-                let goal = Goal::Failure(&trace, &examined.finding);
-                give(reduce(goal, &output, cancel, &tell));
+                give(match cause {
+                    Cause::Failure(examined) => {
+                        let goal = Goal::Failure(&trace, &examined.finding);
+                        reduce(goal, &output, cancel, &tell)
+                    }
+                    Cause::WrongResult(launched) => {
+                        launched.examine(cancel, &|_| {}).and_then(|it| {
+                            reduce_result(
+                                &it.subject,
+                                &it.trace,
+                                &it.wrong,
+                                &output,
+                                &it.plan,
+                                &tell,
+                            )
+                        })
+                    }
+                });
             }),
             ended: None,
         }
@@ -154,16 +192,16 @@ impl Reduce {
     }
 
     fn ask(&mut self, state: &mut State) -> Option<()> {
-        let examined = state.inquiry.examined.clone()?;
+        let cause = Cause::of(state)?;
         self.asked = Arc::downgrade(&state.trace);
         let ending = match state.variant().input.kind {
-            Kind::Source if examined.finding.failure.stage <= Stage::Ir => ".cl",
+            Kind::Source if cause.stage() <= Stage::Ir => ".cl",
             Kind::Mir => ".mir",
             _ => ".ll",
         };
         let reduction = self.reduction.clone();
         let start = move |path, state: &mut State| {
-            reduction.replace(Some(Reduction::start(examined.clone(), path, state)));
+            reduction.replace(Some(Reduction::start(cause.clone(), path, state)));
         };
         files::ask_for_new(" reduce into: ", "reduced", ending, state, start);
         Some(())
@@ -263,7 +301,7 @@ impl View for Reduce {
     fn draw(&mut self, mut area: Rect, buffer: &mut Buffer, state: &State) {
         let (shared, theme) = (self.reduction.clone(), &state.theme);
         let Some(reduction) = &*shared.borrow() else {
-            let text = match state.inquiry.examined {
+            let text = match Cause::of(state) {
                 Some(_) => "The result goes into a new file, which always holds the best so far. A name that ends in .cl asks for source.".into(),
                 None => state.why_no_failure(),
             };

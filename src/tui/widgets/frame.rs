@@ -128,7 +128,7 @@ pub fn notice(mut area: Rect, buffer: &mut Buffer, text: &str, style: Style) {
 pub fn hints<'a>(hints: &[(Command, &'a str)], width: usize, theme: &Theme) -> Line<'a> {
     let mut line = Line::default();
     for &(command, what) in hints {
-        let key = Span::styled(format!(" {} ", command.key()), theme.key);
+        let key = Span::styled(format!(" {} ", command.key().replace(' ', "")), theme.key);
         if line.width() + key.width() + what.len() + 1 > width {
             break;
         }

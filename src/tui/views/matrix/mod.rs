@@ -3,7 +3,7 @@
 mod paint;
 mod sweep;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -18,6 +18,7 @@ use super::reader::Reader;
 use crate::triage::Row;
 use crate::tui::job::Job;
 use crate::tui::keymap::Command;
+use crate::tui::opening::Sweep;
 use crate::tui::state::State;
 use crate::tui::widgets::list::Window;
 use crate::tui::widgets::pager::Cursor;
@@ -27,6 +28,8 @@ use crate::worker::Cancelled;
 
 #[derive(Default)]
 pub struct Matrix {
+    /// What the table is of.
+    sweep: Weak<Sweep>,
     job: Job<Result<Table>>,
     started: Option<Instant>,
     elapsed: Duration,
@@ -52,6 +55,7 @@ pub struct Matrix {
 impl Matrix {
     fn start(&mut self, state: &State) -> Option<()> {
         let sweep = state.sweep.clone()?;
+        self.sweep = Arc::downgrade(&sweep);
         self.job = state.jobs.start(move |cancel, give| {
             sweep::run(&sweep, cancel, give).unwrap_or_else(|error| give(Err(error)))
         });
@@ -204,6 +208,10 @@ impl View for Matrix {
     }
 
     fn update(&mut self, state: &mut State) -> bool {
+        let is_other = |sweep| !self.sweep.ptr_eq(&Arc::downgrade(sweep));
+        if state.sweep.as_ref().is_some_and(is_other) {
+            *self = Matrix::default();
+        }
         match self.opening.poll() {
             Some(Ok((own, variants))) => open_cell(own, variants, state),
             Some(Err(error)) => state.say(format!("{error:#}")),

@@ -17,7 +17,7 @@ use crate::tui::widgets::{frame, words};
 
 /// From this width on, the groups stand beside the grid.
 const WIDE: u16 = 150;
-const ONE_CELL: &str = "There is one file and one variant. Name more files or a folder, or lists as in --llvm 14,19,22.";
+const ONE_CELL: &str = "There is one file and one variant. gv tries it on every LLVM; or name more files, or lists as in --cpu cayman,tahiti.";
 
 fn style(row: &Row, theme: &Theme) -> Style {
     match row.outcome {

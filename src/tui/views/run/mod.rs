@@ -510,6 +510,8 @@ impl View for Run {
         &[
             (Command::Open, "follow"),
             (Command::NextMismatch, "next wrong"),
+            (Command::ShowBisect, "bisect"),
+            (Command::ShowReduce, "reduce"),
             (Command::TogglePath, "path"),
             (Command::PickWorkItem, "work-item"),
             (Command::NextTest, "next launch"),

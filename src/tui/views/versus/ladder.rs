@@ -13,8 +13,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::{ONE_VARIANT, Split, Traces};
+use crate::analysis::pressure;
 use crate::diff::Classes;
 use crate::diff::parting::{Ladder, Parting, Run, Verdict};
+use crate::listing::Listing;
 use crate::tui::derived::{Derived, Same};
 use crate::tui::job::Job;
 use crate::tui::keymap::Command;
@@ -25,9 +27,12 @@ use crate::tui::views::sheet::Comparison;
 use crate::tui::widgets::{frame, words};
 use crate::worker::Cancel;
 
+/// The most VGPRs that are live on each side, where both are MIR.
+type Peaks = Option<[u32; 2]>;
+
 enum News {
     Ladder(Arc<Ladder>),
-    Verdict(Verdict),
+    Verdict(Verdict, Peaks),
     Failure(anyhow::Error),
 }
 
@@ -38,6 +43,7 @@ pub struct Passes {
     job: Job<News>,
     ladder: Option<Same<Ladder>>,
     verdicts: Vec<Verdict>,
+    peaks: Vec<Peaks>,
     failure: Option<String>,
     /// The rungs that are listed.
     listed: Vec<usize>,
@@ -52,8 +58,16 @@ fn climb(traces: &Traces, function: &str, cancel: &Cancel, give: &dyn Fn(News)) 
     traces.iter().try_for_each(|trace| trace.wait(cancel))?;
     let ladder = Arc::new(Ladder::new(traces, function));
     give(News::Ladder(ladder.clone()));
-    ladder.climb(traces, cancel, |verdict| {
-        give(News::Verdict(verdict));
+    let peak = |code: &Option<Listing>| {
+        let code = code.as_ref()?;
+        pressure::peak(code, code.function_ids().next_back()?)
+    };
+    let mut peaks = None;
+    ladder.climb(traces, cancel, |verdict, code| {
+        if let Some([a, b]) = code {
+            peaks = peak(a).zip(peak(b)).map(Into::into);
+        }
+        give(News::Verdict(verdict, peaks));
         true
     })
 }
@@ -77,9 +91,37 @@ impl Passes {
             .is_some_and(|verdict| Some(verdict) != before)
     }
 
+    /// The peaks after a rung, if they are not what they were before it.
+    fn new_peaks(&self, rung: usize) -> Peaks {
+        let before = rung.checked_sub(1).and_then(|at| *self.peaks.get(at)?);
+        (*self.peaks.get(rung)?).filter(|peaks| Some(*peaks) != before)
+    }
+
+    /// The rung at which the two sides' needs for registers part, once all rungs are compared.
+    fn registers_part(&self) -> Option<usize> {
+        let ladder = self.ladder.as_ref()?;
+        pressure::opening(&self.peaks).filter(|_| self.peaks.len() == ladder.rungs.len())
+    }
+
+    fn about_registers(&self, ladder: &Ladder) -> Option<String> {
+        let [a, b] = self.peaks.iter().flatten().next_back()?;
+        if a == b && self.peaks.len() == ladder.rungs.len() {
+            return Some(format!(
+                " At most {a} VGPRs are live on both sides in the end."
+            ));
+        }
+        let at = self.registers_part()?;
+        let ([then_a, then_b], place) = (self.peaks[at]?, ladder.rungs[at].place());
+        Some(format!(
+            " At most {a} and {b} VGPRs are live in the end; the gap opens in {place}, at {then_a} and {then_b}."
+        ))
+    }
+
     fn list(&mut self, state: &State) {
         let rungs = self.ladder.as_ref().map_or(&[][..], |ladder| &ladder.rungs);
-        let is_listed = |&at: &usize| self.all || rungs[at].matters() || self.is_news(at);
+        let is_listed = |&at: &usize| {
+            self.all || rungs[at].matters() || self.is_news(at) || self.new_peaks(at).is_some()
+        };
         self.listed = (0..rungs.len()).filter(is_listed).collect();
         let wanted = self.pinned.or(self.parting(state).answer()).unwrap_or(0);
         self.split.chosen = self
@@ -95,8 +137,10 @@ impl Passes {
             lasting,
             in_code,
         } = self.parting(state);
-        let places = [first, lasting, in_code].into_iter().flatten();
-        match places.clone().find(|&at| Some(at) > self.rung()).or(first) {
+        let places = [first, lasting, in_code, self.registers_part()]
+            .into_iter()
+            .flatten();
+        match places.filter(|&at| Some(at) > self.rung()).min().or(first) {
             Some(at) => self.pinned = Some(at),
             None => state.say("the code is the same after every step so far"),
         }
@@ -176,7 +220,10 @@ impl View for Passes {
         while let Some(news) = self.job.poll() {
             match news {
                 News::Ladder(ladder) => self.ladder = Some(Same(ladder)),
-                News::Verdict(verdict) => self.verdicts.push(verdict),
+                News::Verdict(verdict, peaks) => {
+                    self.verdicts.push(verdict);
+                    self.peaks.push(peaks);
+                }
                 News::Failure(error) => self.failure = Some(format!("{error:#}")),
             }
             changed = true;
@@ -256,7 +303,7 @@ impl View for Passes {
             None if self.verdicts.len() < ladder.rungs.len() && parting.first.is_none() => {
                 format!("{function} is the same so far.")
             }
-            None => ladder.answer(parting),
+            None => ladder.answer(parting) + &self.about_registers(&ladder).unwrap_or_default(),
         };
         let answer = words::wrap(&answer, area.width.saturating_sub(2).into());
         for line in answer
@@ -325,6 +372,10 @@ impl View for Passes {
                 let mut line = Line::from_iter(side(rung.runs[0].as_ref(), width, theme));
                 line += Span::styled(rung.presence.sign(), theme.warning.bold());
                 line.extend(side(rung.runs[1].as_ref(), width, theme));
+                line.extend(
+                    self.new_peaks(at)
+                        .map(|[a, b]| Span::styled(format!("VGPRs {a}, {b}  "), theme.accent)),
+                );
                 line += self.verdict(at, state.rival.shown, theme);
                 (line, Line::default())
             },

@@ -24,7 +24,8 @@ use crate::tui::widgets::list::Window;
 use crate::tui::widgets::{frame, words};
 use crate::variant::Variant;
 
-const ONE_VARIANT: &str = "There is one variant. Name two files, or two values as in --llvm 19,22.";
+const ONE_VARIANT: &str =
+    "There is one variant. v offers the other LLVMs; or name two files, or two values as in -O1,2.";
 
 type Traces = [Same<Trace>; 2];
 
