@@ -25,6 +25,7 @@ fn make(path: &Path) {
     assert!(status.unwrap().success());
     let (once, mut log) = (std::fs::read(once).unwrap(), File::create(path).unwrap());
     (0..SIZE.div_ceil(once.len())).for_each(|_| log.write_all(&once).unwrap());
+    log.set_len(SIZE as u64).unwrap();
 }
 
 /// The median of nine, in milliseconds. The output is read, as grep stops early if it goes to `/dev/null`.

@@ -112,6 +112,22 @@ pub(super) fn file(path: &Path) -> Result<Spot> {
     }
 }
 
+/// The name of the file `name` beside `path`, which may be in an archive.
+pub fn beside(path: &Path, name: &str) -> PathBuf {
+    let member = path
+        .to_str()
+        .and_then(|own| own.rsplit_once('#'))
+        .filter(|_| !path.exists());
+    match member {
+        Some((archive, own)) => format!(
+            "{archive}#{}",
+            Path::new(own).with_file_name(name).display()
+        )
+        .into(),
+        None => path.parent().unwrap_or(Path::new("")).join(name),
+    }
+}
+
 /// Links to files are followed; links to folders, and hidden folders such as `.git`, are not.
 fn in_folder(folder: &Spot) -> Vec<Entry> {
     let walk = walkdir::WalkDir::new(&folder.real)

@@ -132,6 +132,22 @@ impl Dialect {
             ]
             .map(|pattern| Regex::new(pattern).expect("a fixed pattern"))
         });
+        // Most kernels have none of these, and are spared the making of the patterns.
+        let hints = [
+            "<>",
+            "< >",
+            "out ",
+            "hip",
+            "HIP",
+            "cuda",
+            "__global__",
+            "((global))",
+        ];
+        if !ends_in(path, &["br", "hip", "hipi", "cu", "cui"])
+            && !hints.iter().any(|hint| text.contains(hint))
+        {
+            return Self::OpenCl;
+        }
         let [brook, opencl, hip, cuda] = &*PATTERNS;
         if ends_in(path, &["br"]) || brook.is_match(text) {
             Self::Brook

@@ -47,8 +47,10 @@ pub(super) fn programs(spot: &Spot) -> Result<Vec<Input>> {
         && matches!(plain, Cow::Borrowed(_))
         && encoding_rs::Encoding::for_bom(&bytes).is_none_or(|(bom, _)| bom == encoding_rs::UTF_8);
     let pieces = paste::pieces(&plain, ends_in(path, &SOURCE_ENDINGS));
-    let is_whole = pieces.is_empty();
-    let pieces = if is_whole {
+    let is_whole = pieces
+        .first()
+        .is_none_or(|first| first.text.len() == plain.len());
+    let pieces = if pieces.is_empty() {
         vec![Piece::new(whole_kind(&plain, path), &plain, 0)]
     } else {
         pieces

@@ -129,18 +129,16 @@ pub(super) fn unpack(file: &Path, container: Container, shown: &Path, to: &Path)
     };
     let mut attempt = || {
         let file = File::open(file)?;
-        // gzip ends with its size, modulo 4 GiB. A file that is cut off ends with anything, but
-        // deflate packs 1032 to 1 at best.
-        let (mut size, length) = ([0; 4], file.metadata()?.len());
+        // gzip ends with its size, but one that is cut off ends with anything. Counting is far quicker than writing.
+        let (mut size, end) = ([0; 4], file.metadata()?.len().saturating_sub(4));
         if container == Container::Gzip
-            && file
-                .read_exact_at(&mut size, length.saturating_sub(4))
-                .is_ok()
+            && file.read_exact_at(&mut size, end).is_ok()
+            && u64::from(u32::from_le_bytes(size)) > SIZE_LIMIT
         {
-            let stated = u64::from(u32::from_le_bytes(size));
-            if (length * 200..length * 1032).contains(&stated) {
-                budget.foresee(stated, 1)?;
-            }
+            let mut plain = flate2::read::MultiGzDecoder::new(&file).take(SIZE_LIMIT + 1);
+            let mut plain = BufReader::with_capacity(1 << 18, &mut plain);
+            budget.foresee(io::copy(&mut plain, &mut io::sink())?, 1)?;
+            (&file).rewind()?;
         }
         budget.stream(&mut BufReader::new(file), to, 0)
     };

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-use crate::input::Input;
+use crate::input::{Input, beside};
 use crate::llvm::program::Kernel;
 pub use element::{Element, Scalar};
 pub use fit::{Grid, choose_kernel};
@@ -233,9 +233,4 @@ pub fn read_data(path: &Path, element: Option<Element>) -> Result<Data> {
         element,
         bytes: bytes.into(),
     })
-}
-
-/// A file that a launch names.
-fn beside(launch: &Path, name: &str) -> PathBuf {
-    launch.parent().unwrap_or(Path::new("")).join(name)
 }

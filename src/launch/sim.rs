@@ -34,7 +34,7 @@ pub(super) fn parse_head(text: &std::sync::Arc<str>, path: &Path) -> Option<Suit
     let (program, kernel, _) = head(text)?;
     // Oclgrind looks for the program in the working folder.
     let program = Some(beside(path, program))
-        .filter(|file| file.exists())
+        .filter(|file| file.exists() || !path.exists())
         .unwrap_or(program.into());
     Some(Suite {
         name: kernel.into(),

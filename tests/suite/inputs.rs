@@ -163,6 +163,23 @@ fn several_programs_are_named_and_each_name_leads_back() {
 }
 
 #[test]
+fn a_launch_in_an_archive_finds_its_program() {
+    let (scratch, read) = (Scratch::new(), |name| std::fs::read(name).unwrap());
+    let sim = b"k.cl\nsaxpy\n1 1 1\n1 1 1\n<size=4 float dump> 1\n<size=4 float> 2\n<size=4 float> 3\n<size=4 uint> 1\n";
+    let file = scratch.file(
+        "bug.zip",
+        zip(&[("k.cl", &read("samples/saxpy.cl")), ("k.sim", sim)]),
+    );
+    for args in [
+        format!("{file}#k.sim"),
+        format!("{file} --launch {file}#k.sim"),
+    ] {
+        let ran = phiscope(&format!("run {args} --on reference --dump")).expect(0);
+        assert!(ran.out.contains('7'), "{}", ran.out);
+    }
+}
+
+#[test]
 fn the_workbench_offers_the_list() {
     let scratch = Scratch::new();
     let mut bench = Bench::open_all(&[&bundle(&scratch)], "");

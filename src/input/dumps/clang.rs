@@ -91,7 +91,9 @@ pub(super) fn temporaries(input: &mut Input, spot: &Spot) {
         .map_or((stem, ending), |stem| (stem, "tmp.bc"));
     let has = |ending: &str| spot.folder().join(format!("{stem}.{ending}")).is_file();
     let record = &mut input.record;
-    let target = TARGET.captures(&name);
+    let target = (name.contains("gfx") || name.contains("sm_"))
+        .then(|| TARGET.captures(&name))
+        .flatten();
     if let Some(target) = target.as_ref().filter(|_| input.kind == Kind::Source) {
         record.origin = Some("a file of -save-temps".into());
         record.cpu = Some(target["cpu"].into());

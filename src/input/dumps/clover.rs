@@ -18,6 +18,9 @@ const SOURCE: &str = "Clover's dump";
 pub(in crate::input) fn sources_in_log(text: &str) -> Vec<Piece> {
     static OPTIONS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"// Options:(?: +(-.*))? *\n").expect("a fixed pattern"));
+    if !text.contains(MARK.trim_end()) {
+        return Vec::new();
+    }
     let marks: Vec<_> = OPTIONS.captures_iter(text).collect();
     // In the middle of source, it is a comment that someone wrote.
     let opens = |at: usize| {

@@ -35,6 +35,9 @@ pub(in crate::input) fn assembly_in_log(text: &str) -> Vec<Piece> {
         Regex::new(r"(?m)^Shader ([a-z0-9 ]+) disassembly:\n((?:(?:[ \t].*|\S+:)(?:\n|\z))+)")
             .expect("a fixed pattern")
     });
+    if !text.contains(" disassembly:\n") {
+        return Vec::new();
+    }
     let mut lines = Lines::new(text);
     let piece = |found: regex::Captures| {
         let mut piece = lines.piece(Kind::Assembly, found.get(2).expect("not optional").range());

@@ -171,6 +171,9 @@ pub(super) fn spirv(text: &str) -> Vec<Piece> {
             r"(?m)^; SPIR-V\n(?:; (?:Version|Generator|Bound|Schema):.*\n)*(?:(?: *(?:%\S+ = )?Op[A-Z].*| *; (?:Debug|Annot|Types|Function).*)?(?:\n|\z))*",
         )
     });
+    if !text.contains("; SPIR-V\n") {
+        return Vec::new();
+    }
     let spans: Vec<_> = MODULE.find_iter(text).map(|found| found.range()).collect();
     if spans.len() == 1 && !has_prose(&text[..spans[0].start], &[";"]) {
         return Vec::new();

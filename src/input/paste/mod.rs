@@ -88,8 +88,6 @@ pub(super) fn is_bare_assembly(text: &str) -> bool {
 
 /// Empty if `text` is one program, or holds none. `is_source`: its name says so, which prose then does not overrule.
 pub(super) fn pieces(text: &str, is_source: bool) -> Vec<Piece> {
-    static LAUNCH: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^[ \t]*\[(?:config|test)\]").expect("a fixed pattern"));
     let sign = first_sign(text);
     let is_markdown = sign.is_some_and(|(kind, _)| kind == Kind::Text)
         || !is_source
@@ -101,7 +99,7 @@ pub(super) fn pieces(text: &str, is_source: bool) -> Vec<Piece> {
         Vec::new()
     };
     // Saved rows and launches quote programs too, and have readers of their own.
-    if found.is_empty() && !text.starts_with("{\"") && !LAUNCH.is_match(text) {
+    if found.is_empty() && !text.starts_with("{\"") && !is_launch(text) {
         found = unfenced(text, is_source);
     }
     if !found.is_empty() {
@@ -110,8 +108,25 @@ pub(super) fn pieces(text: &str, is_source: bool) -> Vec<Piece> {
     found
 }
 
+fn is_launch(text: &str) -> bool {
+    let opens_line = |(at, _): (usize, &str)| {
+        text[..at]
+            .trim_end_matches([' ', '\t'])
+            .chars()
+            .next_back()
+            .is_none_or(|last| last == '\n')
+    };
+    ["[config]", "[test]"]
+        .iter()
+        .any(|section| text.match_indices(section).any(opens_line))
+}
+
 fn unfenced(text: &str, is_source: bool) -> Vec<Piece> {
-    if let Some(bare) = margin::without(text).filter(|_| !is_source) {
+    // A margin hides every sign.
+    if !is_source
+        && Kind::of(text).is_none()
+        && let Some(bare) = margin::without(text)
+    {
         return or_whole(bounded(&bare, false), &bare, None);
     }
     bounded(text, is_source)

@@ -192,7 +192,10 @@ impl View for Code {
             0,
             format!(
                 "{} {}/{}",
-                document.language(),
+                match document.source {
+                    Some(_) => state.variant().input.language(),
+                    None => document.language().into(),
+                },
                 words::number(line + 1),
                 words::number(listing.line_count())
             ),
