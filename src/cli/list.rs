@@ -34,6 +34,9 @@ pub struct Extract {
 pub fn list(args: &List, json: bool) -> Result<Status> {
     for file in &args.files {
         let entries = input::list(file)?;
+        if matches!(&entries[..], [only] if only.kind == Some(Kind::Text)) {
+            Input::read(file)?.check_known()?;
+        }
         if !json {
             print::text(&format!("{}\n", input::table(&entries, "")))?;
             continue;

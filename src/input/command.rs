@@ -111,7 +111,9 @@ impl Record {
                 Some(_) if level.is_some() => self.level = level,
                 Some(_) if BUILD.is_match(word) => self.options.push(word.into()),
                 Some(
-                    "disable-free"
+                    "vectorize-loops"
+                    | "vectorize-slp"
+                    | "disable-free"
                     | "disable-llvm-verifier"
                     | "disable-llvm-passes"
                     | "disable-output",

@@ -27,6 +27,9 @@ pub struct Entry {
     pub path: PathBuf,
     /// Its language, origin and kernels; or why it cannot be read.
     pub about: String,
+    /// `None` if it cannot be read.
+    pub kind: Option<Kind>,
+    /// Or else an attempt tells why it is no program.
     pub compiles: bool,
     /// It is a by-product of another.
     pub minor: bool,
@@ -52,6 +55,7 @@ impl Entry {
         Self {
             path: input.path.clone(),
             about: Vec::from_iter(parts.into_iter().flatten()).join("; "),
+            kind: Some(input.kind),
             compiles: input.compiles() || input.kind == Kind::Text,
             minor: input.record.minor,
             is_plain: input.on_disk && input.record.origin.is_none(),
@@ -62,6 +66,7 @@ impl Entry {
         Self {
             path,
             about: format!("{error:#}"),
+            kind: None,
             compiles: true,
             minor: false,
             is_plain: true,
