@@ -7,6 +7,7 @@ mod banner;
 mod body;
 mod cut;
 mod ending;
+mod history;
 mod scan;
 
 use std::fs::File;

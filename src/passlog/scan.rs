@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::banner::{Banner, When};
 use super::body::{self, Form, Part};
 use super::cut::{self, Dump};
-use super::{PassLog, Version, ending};
+use super::history::Known;
+use super::{PassLog, ending};
 use crate::failure::Failure;
-use crate::llvm::protocol::{FunctionSummary, Mark, count_instructions};
-use crate::step::{Change, Pass, Scope, Stage, Step, StepId};
+use crate::llvm::protocol::{FunctionSummary, Mark};
+use crate::step::{Pass, Scope, Stage, Step, StepId};
 use crate::toolchain::logged_pass;
 use crate::worker::Cancel;
 
@@ -35,48 +36,25 @@ pub enum Found {
     Note(String),
 }
 
-/// A function's last whole print in one language.
-#[derive(Clone, Copy)]
-struct Print {
-    version: Version,
-    hash: u64,
-    /// [`body::hash_of_code`], once it has been needed.
-    code: Option<u64>,
-    has_slots: bool,
-    /// The count of changes to any function when it was printed. Any since may have renumbered metadata.
-    epoch: u64,
-}
-
-struct Known {
-    name: Arc<str>,
-    /// Of IR and of MIR.
-    prints: [Option<Print>; 2],
-    is_machine: bool,
-    is_gone: bool,
-    /// Since its last whole print, a pass has changed some blocks, or deleted a loop.
-    is_patched: bool,
-    /// Its blocks, once some have been printed alone.
-    blocks: Option<FxHashSet<u64>>,
-}
-
-struct Scanner<'a> {
-    log: &'a PassLog,
-    give: &'a mut dyn FnMut(Found),
-    known: Vec<Known>,
-    places: FxHashMap<Arc<str>, usize>,
-    passes: FxHashMap<String, Vec<(Option<String>, Arc<Pass>)>>,
+pub(super) struct Scanner<'a> {
+    pub log: &'a PassLog,
+    pub give: &'a mut dyn FnMut(Found),
+    pub known: Vec<Known>,
+    pub places: FxHashMap<Arc<str>, usize>,
+    /// By the title and the name in their banners.
+    passes: FxHashMap<String, Arc<Pass>>,
     /// The function of the last dump: loops and regions are printed without theirs.
-    current: Option<usize>,
+    pub current: Option<usize>,
     stage: Stage,
     steps: u32,
-    epoch: u64,
+    pub epoch: u64,
     /// A step of which only the dump before has come.
     begun: Option<Step>,
     /// Errors that were printed since the last dump, so by the next pass.
     errors: Vec<String>,
     has_new_manager: bool,
     /// The log is one of `-print-changed`, so each dump is of a change.
-    only_changes: bool,
+    pub only_changes: bool,
 }
 
 impl PassLog {
@@ -174,17 +152,9 @@ impl Scanner<'_> {
     }
 
     fn pass(&mut self, banner: &Banner) -> Arc<Pass> {
-        let known = self.passes.get(banner.title).into_iter().flatten();
-        if let Some((_, pass)) = known
-            .into_iter()
-            .find(|(name, _)| name.as_deref() == banner.name)
-        {
-            return pass.clone();
-        }
-        let pass = Arc::new(logged_pass(banner.title, banner.name, banner.legacy));
-        let entry = self.passes.entry(banner.title.into()).or_default();
-        entry.push((banner.name.map(str::to_owned), pass.clone()));
-        pass
+        let key = [banner.title, banner.name.unwrap_or_default()].join("\n");
+        let new = || logged_pass(banner.title, banner.name, banner.legacy).into();
+        self.passes.entry(key).or_insert_with(new).clone()
     }
 
     fn name(&self, name: &str) -> Arc<str> {
@@ -292,209 +262,5 @@ impl Scanner<'_> {
         let failure = self.at(&step, death.failure);
         self.end(step, None);
         (self.give)(Found::Failure(failure));
-    }
-
-    fn place(&mut self, part: &Part, name: &str, code: &[u8]) -> usize {
-        if let Some(&place) = self.places.get(name) {
-            return place;
-        }
-        let (name, place): (Arc<str>, _) = (name.into(), self.known.len());
-        (self.give)(Found::Function(FunctionSummary::new(
-            &name,
-            part.is_kernel,
-            count_instructions(code).max(1),
-        )));
-        let mut versions = self.log.versions();
-        versions.places.insert(name.clone(), place);
-        versions.functions.push((name.clone(), Vec::new()));
-        self.places.insert(name.clone(), place);
-        self.known.push(Known {
-            name,
-            prints: [None; 2],
-            is_machine: false,
-            is_gone: false,
-            is_patched: false,
-            blocks: None,
-        });
-        place
-    }
-
-    /// Takes a dump for the code from the time that `since` steps have ended. `own` is the only function
-    /// that can have changed.
-    fn absorb(
-        &mut self,
-        dump: &Dump,
-        parts: &[Part],
-        since: u32,
-        own: Option<&str>,
-    ) -> Result<Mark> {
-        let mut mark = Mark {
-            exact: true,
-            ..Mark::default()
-        };
-        let version = |span: std::ops::Range<usize>, form| Version {
-            since,
-            offset: dump.offset + span.start as u64,
-            length: span.len() as u32,
-            form,
-        };
-        let (mut present, has_seen_module) = (Vec::new(), !self.log.versions().modules.is_empty());
-        for part in parts {
-            let code = &dump.body[part.span.clone()];
-            let place = match part
-                .name
-                .or(dump.banner.function.filter(|_| part.form == Form::Diff))
-            {
-                // LLVM 14 gives every function of a module's diff this name.
-                Some("[module]") => None,
-                Some(name) => Some(self.place(part, name, code)),
-                None => self.current,
-            };
-            let Some(place) = place else {
-                mark.exact = false;
-                continue;
-            };
-            present.push(place);
-            let is_seen = self.known[place].prints.iter().any(Option::is_some);
-            if is_seen && own.is_some_and(|own| own != &*self.known[place].name) {
-                continue;
-            }
-            if part.form != Form::InModule {
-                self.current = Some(place);
-            }
-            let version = version(part.span.clone(), part.form);
-            let was_patched = self.known[place].is_patched;
-            let (changed, size) = match part.form {
-                Form::Diff => {
-                    self.known[place].prints = [None; 2];
-                    (
-                        code.split(|byte| *byte == b'\n')
-                            .any(|line| matches!(line, [b'+' | b'-', ..])),
-                        None,
-                    )
-                }
-                Form::Blocks => (self.blocks_differ(place, code)?, None),
-                _ => match self.differs(place, code, version)? {
-                    true => (true, Some(count_instructions(code).max(1))),
-                    false => (false, None),
-                },
-            };
-            let known = &mut self.known[place];
-            if changed || was_patched && part.form != Form::Blocks {
-                self.log.versions().functions[place].1.push(version);
-            }
-            // Of a function's first print, there is no telling what the pass did.
-            if !is_seen && !self.only_changes && !has_seen_module {
-                mark.exact = false;
-            } else if changed {
-                // Some of the difference may be the doing of a pass that was not printed whole.
-                mark.exact &= part.is_whole && (part.form == Form::Diff || !was_patched);
-                mark.changes.push(Change {
-                    function: known.name.clone(),
-                    size,
-                });
-            }
-        }
-        if body::is_module(dump.body) {
-            self.log
-                .versions()
-                .modules
-                .push(version(0..dump.body.len(), Form::InModule));
-        }
-        if body::is_module(dump.body) && own.is_none() && !dump.is_last {
-            present.sort_unstable();
-            for (place, known) in self.known.iter_mut().enumerate() {
-                if !known.is_gone && !known.is_machine && present.binary_search(&place).is_err() {
-                    (known.is_gone, known.prints) = (true, [None; 2]);
-                    self.log.versions().functions[place]
-                        .1
-                        .push(version(0..0, Form::InModule));
-                    mark.changes.push(Change {
-                        function: known.name.clone(),
-                        size: Some(0),
-                    });
-                }
-            }
-        }
-        mark.changed = !mark.changes.is_empty();
-        self.epoch += u64::from(mark.changed);
-        for &place in &present {
-            let known = &mut self.known[place];
-            if own.is_none_or(|own| own == &*known.name) {
-                known.prints[usize::from(known.is_machine)]
-                    .iter_mut()
-                    .for_each(|print| print.epoch = self.epoch);
-            }
-        }
-        Ok(mark)
-    }
-
-    /// Whether a whole function is other than it was when it was last printed in this language.
-    fn differs(&mut self, place: usize, code: &[u8], version: Version) -> Result<bool> {
-        let (known, machine) = (&mut self.known[place], version.form == Form::Machine);
-        let mut new = Print {
-            version,
-            hash: body::hash(code),
-            code: None,
-            has_slots: machine && body::has_slot_indexes(code),
-            epoch: self.epoch,
-        };
-        let differs = match known.prints[usize::from(machine)] {
-            None => true,
-            Some(old) if old.hash == new.hash => {
-                new.code = old.code;
-                false
-            }
-            // Nothing but the pass can have made the difference.
-            Some(old)
-                if old.version.form == version.form
-                    && !old.has_slots
-                    && !new.has_slots
-                    && (machine || old.epoch == self.epoch && version.form != Form::InModule) =>
-            {
-                true
-            }
-            Some(old) => {
-                new.code = Some(body::hash_of_code(code, version.form));
-                new.code
-                    != match old.code {
-                        None => Some(body::hash_of_code(
-                            &self.log.bytes(old.version)?,
-                            version.form,
-                        )),
-                        known => known,
-                    }
-            }
-        };
-        known.prints[usize::from(machine)] = Some(new);
-        if differs {
-            (known.is_machine, known.is_gone) = (machine, false);
-        }
-        if differs || known.is_patched {
-            (known.blocks, known.is_patched) = (None, false);
-        }
-        // The next compile in the log starts anew.
-        if differs && !machine {
-            known.prints[1] = None;
-        }
-        Ok(differs)
-    }
-
-    /// Whether any of some blocks is new to their function.
-    fn blocks_differ(&mut self, place: usize, code: &[u8]) -> Result<bool> {
-        let known = &mut self.known[place];
-        let blocks = match &mut known.blocks {
-            Some(blocks) => blocks,
-            none => {
-                let whole = known.prints[0]
-                    .map(|print| self.log.bytes(print.version))
-                    .transpose()?;
-                none.insert(body::blocks(&whole.unwrap_or_default()).collect())
-            }
-        };
-        let count = blocks.len();
-        blocks.extend(body::blocks(code));
-        known.is_patched |= blocks.len() > count;
-        Ok(blocks.len() > count)
     }
 }

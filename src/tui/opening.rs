@@ -64,7 +64,7 @@ impl Opening {
                 .peekable();
             // A folder of kernels is a matrix.
             let is_plain = compiled.peek().is_some() && compiled.all(|program| program.is_plain);
-            if programs.len() > 1 && !is_plain || only.is_dir() && !is_plain {
+            if !is_plain && (programs.len() > 1 || only.is_dir()) {
                 return Self::of_programs(only, programs, options);
             }
         }

@@ -7,6 +7,7 @@ mod pick;
 mod recorded;
 mod spell;
 mod spir;
+mod wanted;
 
 use std::fmt;
 use std::path::PathBuf;

@@ -159,12 +159,16 @@ impl View for Chart {
             passes.iter().map(|(_, time)| *time).sum(),
             samples.iter().map(|sample| sample.time).max(),
         );
+        let is_timed = !state.variant().is_recorded();
         plot(
-            format!(
-                "time: {} in all, at most {} a step",
-                words::time(total),
-                words::time(longest.unwrap_or_default())
-            ),
+            match is_timed {
+                true => format!(
+                    "time: {} in all, at most {} a step",
+                    words::time(total),
+                    words::time(longest.unwrap_or_default())
+                ),
+                false => "time: a log does not tell".into(),
+            },
             &|sample| sample.time.as_micros() as u64,
             theme.good,
         );
@@ -187,7 +191,7 @@ impl View for Chart {
                     .render(from(ruler, at), buffer);
             }
         }
-        for (&(pass, time), row) in passes.iter().zip(area.rows()).take(12) {
+        for (&(pass, time), row) in passes.iter().filter(|_| is_timed).zip(area.rows()).take(12) {
             let share = 100.0 * time.as_secs_f64() / total.as_secs_f64().max(1e-9);
             Line::from_iter([
                 Span::styled(format!("{:>6} {share:3.0}% ", words::time(time)), theme.dim),
