@@ -11,6 +11,7 @@ pub mod exec;
 pub mod failure;
 pub mod float;
 pub mod frontend;
+pub mod gcn;
 pub mod input;
 pub mod inspect;
 pub mod launch;

@@ -24,6 +24,9 @@ pub enum Kind {
     PrintedMir,
     #[strum(to_string = "assembly")]
     Assembly,
+    /// An ELF file for AMDGPU. Its text is its assembly.
+    #[strum(to_string = "a code object")]
+    CodeObject,
     /// Binary or text. It is bitcode by the time that a command has it.
     #[strum(to_string = "SPIR-V")]
     SpirV,
@@ -97,6 +100,7 @@ impl Kind {
     pub(super) fn of_binary(bytes: &[u8]) -> Option<Self> {
         match bytes {
             _ if is_bitcode(bytes) => Some(Self::Bitcode),
+            _ if crate::gcn::is_code_object(bytes) => Some(Self::CodeObject),
             [3, 2, 0x23, 7, ..] => Some(Self::SpirV),
             _ => None,
         }

@@ -68,6 +68,15 @@ impl Input {
     pub fn from_bytes(path: impl AsRef<Path>, bytes: impl Into<Vec<u8>>) -> Result<Self> {
         let (path, bytes) = (path.as_ref(), bytes.into());
         match Kind::of_binary(&bytes) {
+            Some(kind @ Kind::CodeObject) => {
+                let text = crate::gcn::disassemble(&bytes).map_err(|error| {
+                    error.context(format!("cannot read {} as a code object", path.display()))
+                })?;
+                Ok(Self {
+                    binary: bytes.into(),
+                    ..Self::new(path, kind, &text)
+                })
+            }
             Some(kind) => Ok(Self {
                 binary: bytes.into(),
                 ..Self::new(path, kind, "")

@@ -56,6 +56,12 @@ pub(super) fn is_unknown(head: &[u8]) -> bool {
 
 /// The error for bytes that are neither text nor a format that phiscope reads.
 pub(super) fn unknown(path: &Path, head: &[u8]) -> anyhow::Error {
+    if head.starts_with(b"\x7fELF") {
+        return anyhow::anyhow!(
+            "{} is an ELF file, but no AMDGPU code object: it is cut off, or for another machine",
+            path.display()
+        );
+    }
     const PACKERS: [(&[u8], &str, &str); 7] = [
         (b"\xfd7zXZ", "xz", "xz -d"),
         (b"\x28\xb5\x2f\xfd", "zstd", "zstd -d"),

@@ -114,6 +114,7 @@ fn family(kind: Kind) -> Kind {
     match kind {
         Kind::Bitcode => Kind::Ir,
         Kind::PrintedMir => Kind::Mir,
+        Kind::CodeObject => Kind::Assembly,
         kind => kind,
     }
 }
@@ -354,7 +355,9 @@ impl Plan {
             }
             _ => Listing::parse(input.text.clone()),
         };
-        if listing.language == Language::Unknown && input.kind != Kind::Assembly {
+        if listing.language == Language::Unknown
+            && !matches!(input.kind, Kind::Assembly | Kind::CodeObject)
+        {
             bail!(
                 "{} holds no IR, MIR or assembly that phiscope can read",
                 input.name()
