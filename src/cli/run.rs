@@ -10,32 +10,36 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::{Status, print};
+use crate::input::{Input, Kind};
 use crate::launch::{Launch, Recipe, piglit_text};
 use crate::printable::printable;
-use crate::run::{Builder, Checks, Executor, Files, Plan, Report, Row, Subject, Verdict};
+use crate::run::{Builder, Checks, Executor, Files, Plan, Report, Row, Verdict, beyond_emulator};
 use crate::trace::Selector;
 use crate::variant::Options;
 use crate::worker::Cancel;
 
-/// Run kernels on the CPU reference and on OpenCL devices, and compare the results
+/// Run kernels on the CPU reference, the AMDGPU emulator and OpenCL devices, and compare the results
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  phiscope run kernel.cl\n  phiscope run kernel.ll --launch kernel.program_test --step instcombine:2\n  \
     phiscope run piglit/*.cl --on reference,nvidia --pipeline nvptx --build pipeline,driver"
 )]
 pub struct Args {
-    /// OpenCL C, IR or bitcode, with or without a piglit header; a .program_test; an Oclgrind .sim
+    /// OpenCL C, IR or bitcode, with or without a piglit header; a .program_test; an Oclgrind .sim; an AMDGPU code object
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// A piglit test or an Oclgrind .sim with the sizes, arguments and expected outputs
     #[arg(long, value_name = "L")]
     launch: Option<PathBuf>,
-    /// reference, compiled (the IR that goes into instruction selection), or part of an OpenCL platform's or device's name [default: both of the first, and every GPU]
+    /// reference, emulator, compiled (the IR that goes into instruction selection), or part of an OpenCL platform's or device's name [default: reference, emulator and every GPU]
     #[arg(long, value_delimiter = ',', value_name = "EXECUTOR,...")]
     on: Vec<String>,
-    /// The reference runs the IR after this step: an index, PASS, PASS:N, before:PASS or a stage [default: before any pass]
+    /// The reference runs the IR, or the emulator the MIR, after this step: an index, PASS, PASS:N, before:PASS or a stage [default: before any pass]
     #[arg(long, value_name = "S")]
     step: Option<Selector>,
+    /// The emulator runs this code object, in place of the one that the pipeline builds
+    #[arg(long, value_name = "FILE", conflicts_with = "step")]
+    object: Option<PathBuf>,
     /// Who compiles for a device [default: the pipeline if the device can load its code]
     #[arg(long, value_delimiter = ',', value_name = "WHO,...")]
     build: Vec<Builder>,
@@ -80,12 +84,25 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
         args.files
             .iter()
             .chain(&args.launch)
+            .chain(&args.object)
             .try_for_each(|input| crate::output::check(output, input))?;
     }
     let cancel = Cancel::new();
+    let object = args.object.as_deref().map(Input::read).transpose()?;
+    if let Some(object) = object
+        .as_ref()
+        .filter(|object| object.kind != Kind::CodeObject)
+    {
+        bail!(
+            "--object takes a code object, and {} is {}",
+            object.name(),
+            object.kind
+        );
+    }
     let plan = Plan {
+        object: object.map(Into::into),
         executors: if args.on.is_empty() && args.step.is_some() {
-            vec![Executor::Reference]
+            vec![Executor::Latest]
         } else {
             Executor::choose(&args.on, &cancel)?
         },
@@ -161,30 +178,54 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
 
 fn run_file(file: &Path, has_others: bool, args: &Args, plan: &Plan, json: bool) -> Result<Told> {
     let files = Files::read(file, args.launch.as_deref())?;
-    let variants = files.options(&args.options).variants(&files.input)?;
-    let (mut told, several) = (Told::default(), variants.len() > 1);
-    for variant in variants {
-        let subject = files.subject(variant);
-        let report = subject.run(plan)?;
-        told.notes.extend(subject.variant.notes.iter().cloned());
-        if !json && (several || has_others) {
-            told.text += &printable(&format!(
-                "{}{}\n",
-                file.display(),
-                if several {
-                    format!(" ({})", subject.variant)
-                } else {
-                    String::new()
-                }
-            ));
+    let mut told = Told::default();
+    let tell = |told: &mut Told,
+                report: &Report,
+                variant: Option<String>,
+                llvm: Option<u32>,
+                cpu: &str| {
+        if !json && (variant.is_some() || has_others) {
+            let variant = variant
+                .map(|variant| format!(" ({variant})"))
+                .unwrap_or_default();
+            told.text += &printable(&format!("{}{variant}\n", file.display()));
         }
         for row in &report.rows {
             told.verdicts.push(row.judgement.verdict);
             told.text += &if json {
-                object(file, &subject, row)
+                object(file, llvm, cpu, row)
             } else {
-                printable(&lines(&report, row, args.dump)).into()
+                printable(&lines(report, row, args.dump)).into()
             };
+        }
+    };
+    if files.input.kind == Kind::CodeObject {
+        if args.save.is_some() {
+            bail!(
+                "--save records the reference's outputs, and the reference cannot run a code object"
+            );
+        }
+        let (report, object) = files.run_object(plan)?;
+        tell(&mut told, &report, None, None, object.chip.name);
+        return Ok(told);
+    }
+    let variants = files.options(&args.options).variants(&files.input)?;
+    let several = variants.len() > 1;
+    for variant in variants {
+        let subject = files.subject(variant);
+        let (report, variant) = (subject.run(plan)?, &subject.variant);
+        told.notes.extend(variant.notes.iter().cloned());
+        tell(
+            &mut told,
+            &report,
+            several.then(|| variant.to_string()),
+            Some(variant.toolchain.major),
+            &variant.target.cpu,
+        );
+        if args.on.is_empty() && args.step.is_none() && plan.object.is_none() {
+            told.notes.extend(
+                beyond_emulator(variant).map(|why| format!("machine code was not run: {why}")),
+            );
         }
         if let Some(output) = &args.save {
             crate::output::check(output, &subject.variant.input.path)?;
@@ -212,7 +253,8 @@ fn run_file(file: &Path, has_others: bool, args: &Args, plan: &Plan, json: bool)
                 .iter()
                 .any(|row| row.on == name && row.judgement.verdict == Verdict::Fail)
         };
-        if fails("compiled") && !fails("reference") {
+        if (fails("compiled") || fails("emulator") && plan.object.is_none()) && !fails("reference")
+        {
             told.notes
                 .push("LLVM changes the result; `phiscope bisect --launch` names the pass".into());
         }
@@ -238,7 +280,7 @@ fn detail(row: &Row) -> String {
     .join("; ")
 }
 
-fn object(file: &Path, subject: &Subject, row: &Row) -> String {
+fn object(file: &Path, llvm: Option<u32>, cpu: &str, row: &Row) -> String {
     let (judgement, fault) = (&row.judgement, row.judgement.fault.as_ref());
     let mismatches = judgement.mismatches.iter().take(8).map(|mismatch| {
         let show = |bits| mismatch.scalar.show(bits);
@@ -250,8 +292,8 @@ fn object(file: &Path, subject: &Subject, row: &Row) -> String {
         "on": row.on,
         "verdict": judgement.verdict,
         "detail": detail(row),
-        "llvm": subject.variant.toolchain.major,
-        "cpu": subject.variant.target.cpu,
+        "llvm": llvm,
+        "cpu": cpu,
         "built_by": row.built_by,
         "kind": fault.map(|fault| fault.kind),
         "work_item": fault.map(|fault| &fault.work_item),

@@ -280,7 +280,7 @@ fn tell(triage: &mut Triage, cancel: &Cancel) -> String {
     )
 }
 
-fn table(matrix: &Matrix) -> String {
+pub(super) fn table(matrix: &Matrix) -> String {
     let cell = |place: &Option<usize>| match place.map(|place| &matrix.rows[place]) {
         None => String::new(),
         Some(row) => row.cell(matrix.group_of(row)),

@@ -13,6 +13,7 @@ use crate::output;
 use crate::printable::printable;
 use crate::run::{Checks, Files, Plan, Subject};
 use crate::trace::{Point, Trace};
+use crate::triage::matrix::Matrix;
 use crate::triage::{Row, examine};
 use crate::variant::Options;
 use crate::worker::Cancel;
@@ -64,13 +65,14 @@ impl Launched {
             .excused
             .iter()
             .for_each(|excuse| print::say(format_args!("note: {excuse}")));
-        if examined.wrong.is_none()
-            && examined.excused.is_empty()
-            && examined.trace.index().failures.is_empty()
+        if let Some(why) = examined
+            .unchecked
+            .as_ref()
+            .filter(|_| examined.wrong.is_none())
         {
-            print::say(
-                "note: the result is right up to instruction selection; machine code was not run",
-            );
+            print::say(format_args!(
+                "note: the result is right up to instruction selection; machine code was not run: {why}"
+            ));
         }
         Ok(examined)
     }
@@ -83,7 +85,7 @@ impl Launched {
         json: bool,
         cancel: &Cancel,
     ) -> Result<Status> {
-        let (mut found, mut errors) = (false, 0);
+        let (mut rows, mut errors) = (Vec::new(), 0);
         for file in files {
             let opened = Files::read(file, self.launch.as_deref())?;
             let variants = opened.options(options).variants(&opened.input)?;
@@ -94,6 +96,7 @@ impl Launched {
                     trace,
                     wrong,
                     excused,
+                    ..
                 } = match self.examine(&subject, options, cancel, &|_| {}) {
                     Err(error) if several && !cancel.is_cancelled() => {
                         print::say(format_args!("error: {title}: {error:#}"));
@@ -108,17 +111,18 @@ impl Launched {
                     .or(examine(&trace, cancel)?);
                 let mut row = Row::new(&subject.variant, finding.as_ref());
                 row.more.remarks.extend(excused);
-                found |= row.failed();
                 let told = match (&wrong, &finding) {
                     (Some(wrong), _) => story(&trace, wrong),
                     (_, Some(finding)) => format!("{}\n", finding.failure),
                     _ => "ok\n".into(),
                 };
-                match json {
-                    true => print::json(&mut stdout(), &row)?,
-                    false => print::text(&printable(&format!("{title}\n{told}\n")))?,
+                if json {
+                    print::json(&mut stdout(), &row)?;
+                } else if !several {
+                    print::text(&printable(&format!("{title}\n{told}")))?;
                 }
-                if let Some((folder, finding)) = folder.zip(finding.as_ref()) {
+                let is_new = !rows.iter().any(|own: &Row| own.signature == row.signature);
+                if let Some((folder, finding)) = folder.zip(finding.as_ref()).filter(|_| is_new) {
                     let own = if several {
                         folder.join(super::triage::folder_name(&row))
                     } else {
@@ -139,7 +143,12 @@ impl Launched {
                     }
                     print::say(format_args!("wrote a report in {}", own.display()));
                 }
+                rows.push(row);
             }
+        }
+        let found = rows.iter().any(Row::failed);
+        if !json && rows.len() + errors > 1 && !rows.is_empty() {
+            print::text(&printable(&super::triage::table(&Matrix::new(rows))))?;
         }
         if errors > 0 {
             bail!("{errors} variants could not be judged");
@@ -147,7 +156,7 @@ impl Launched {
         Ok(Status::finding_if(found))
     }
 
-    /// The IR on each side of the guilty step, the launch, and a script that runs both.
+    /// The code on each side of the guilty step, the launch, and a script that shows the difference.
     fn report(
         &self,
         subject: &Subject,
@@ -157,39 +166,72 @@ impl Launched {
         folder: &Path,
         cancel: &Cancel,
     ) -> Result<()> {
-        let step = wrong
-            .finding
-            .failure
-            .step
-            .context("the step is not known, so there is no report to write")?;
-        let ir = |point| {
-            subject
-                .variant
-                .toolchain
-                .print(&trace.code(point, cancel)?, cancel)
-        };
+        let (variant, step) = (&subject.variant, wrong.finding.failure.step);
+        let ir = |point| variant.toolchain.print(&trace.code(point, cancel)?, cancel);
         let launch = piglit_text(&wrong.finding.signature, &[], &[wrong.baseline.recorded()]);
-        let run = |file: &str| {
-            shell_words(
-                &[
-                    "phiscope",
-                    "run",
-                    file,
-                    "--launch",
-                    "launch.program_test",
-                    "--on",
-                    "reference",
-                    "--ignore-races",
-                    "--llvm",
-                    &subject.variant.toolchain.major.to_string(),
+        let mut files = vec![("launch.program_test", launch)];
+        let run = |file: &str, on: &str, more: &[String]| {
+            let words = [
+                "phiscope",
+                "run",
+                file,
+                "--launch",
+                "launch.program_test",
+                "--on",
+                on,
+                "--ignore-races",
+                "--llvm",
+                &variant.toolchain.major.to_string(),
+            ]
+            .map(str::to_owned);
+            shell_words(&[&words[..], more].concat())
+        };
+        let (right, after) = if wrong.machine {
+            let last = Recipe::whole(trace)
+                .and_then(|mut recipe| recipe.compiles.pop())
+                .context("no pass ran")?;
+            files.push(("input.ll", variant.toolchain.print(&last.code, cancel)?));
+            for (name, point) in step.iter().flat_map(|&step| {
+                [
+                    ("before.txt", Point::Before(step)),
+                    ("after.txt", Point::After(step)),
                 ]
-                .map(str::to_owned),
+            }) {
+                files.push((name, trace.text(point, None, cancel)?.to_string()));
+            }
+            let target = &variant.target;
+            let mut options = vec![
+                format!("--triple={}", target.triple),
+                format!("--cpu={}", target.cpu),
+                format!("-{}", variant.level),
+            ];
+            options.extend(
+                (!target.features.is_empty()).then(|| format!("--features={}", target.features)),
+            );
+            options.extend(
+                variant
+                    .as_options()
+                    .llvm_arg
+                    .iter()
+                    .map(|arg| format!("--llvm-arg={arg}")),
+            );
+            (
+                run("input.ll", "reference", &options),
+                run("input.ll", "emulator", &options),
+            )
+        } else {
+            let step = step.context("the step is not known, so there is no report to write")?;
+            files.extend([
+                ("before.ll", ir(Point::Before(step))?),
+                ("after.ll", ir(Point::After(step))?),
+            ]);
+            (
+                run("before.ll", "reference", &[]),
+                run("after.ll", "reference", &[]),
             )
         };
         let script = format!(
-            "#!/bin/sh\n# Exits with 0 if the IR is right before the pass, and wrong after it.\ncd \"$(dirname \"$0\")\" || exit 2\n{} || exit 1\n{}\n[ $? -eq 1 ]\n",
-            run("before.ll"),
-            run("after.ll")
+            "#!/bin/sh\n# Exits with 0 if the first run is right, and the second wrong.\ncd \"$(dirname \"$0\")\" || exit 2\n{right} || exit 1\n{after}\n[ $? -eq 1 ]\n"
         );
         let markdown = format!(
             "# {}\n\n{}",
@@ -200,12 +242,7 @@ impl Launched {
         );
         std::fs::create_dir_all(folder)
             .with_context(|| format!("cannot make the folder {}", folder.display()))?;
-        let files = [
-            ("before.ll", ir(Point::Before(step))?),
-            ("after.ll", ir(Point::After(step))?),
-            ("launch.program_test", launch),
-            ("report.md", markdown),
-        ];
+        files.push(("report.md", markdown));
         for (name, _) in &files {
             self.launch
                 .iter()
@@ -226,11 +263,43 @@ pub fn story(trace: &Trace, wrong: &Wrong) -> String {
         "wrong-result on '{}': {}\n\n",
         wrong.baseline.launch.name, wrong.judgement.detail
     );
-    match (&wrong.answer.step, &wrong.answer.hidden) {
-        (Some((id, step)), _) => format!(
-            "{what}The IR is right before step {}, and wrong after it:\n    {} ({}) on {}\n\nPasses that it needs:\n    {}\n\nWith stock tools, add -print-before={1} -print-after={1} to:\n    {}\n",
-            number(*id), step.pass.name, step.pass.title, step.function.as_deref().unwrap_or("the module"), wrong.answer.needed.join(", "), Recipe::stock_command(trace)
-        ),
-        (None, hidden) => what + &hidden.iter().map(|(first, last, by)| format!("It goes wrong among steps {} to {}, between which the IR cannot be run:\n    {by}\n", number(*first), number(*last))).collect::<String>(),
+    let code = if wrong.machine { "code" } else { "IR" };
+    let remarks: String = wrong
+        .answer
+        .remarks
+        .iter()
+        .map(|remark| format!("    ({remark})\n"))
+        .collect();
+    if let Some((id, step)) = &wrong.answer.step {
+        let (pass, function) = (&step.pass, step.function.as_deref().unwrap_or("the module"));
+        return [
+            format!(
+                "{what}The {code} is right before step {}, and wrong after it:\n",
+                number(*id)
+            ),
+            format!(
+                "    {} ({}) on {function}\n{remarks}\n",
+                pass.name, pass.title
+            ),
+            format!(
+                "Passes that it needs:\n    {}\n\n",
+                wrong.answer.needed.join(", ")
+            ),
+            format!(
+                "With stock tools, add -print-before={0} -print-after={0} to:\n",
+                pass.name
+            ),
+            format!("    {}\n", Recipe::stock_command(trace)),
+        ]
+        .concat();
     }
+    let named = |id: Option<crate::step::StepId>| {
+        format!(
+            "{} ({})",
+            number(id),
+            id.map_or("?".into(), |id| trace.index().step(id).pass.name.clone())
+        )
+    };
+    let range = wrong.answer.hidden.iter().map(|(first, last, by)| format!("It goes wrong among steps {} to {}, between which the {code} cannot be judged:\n    {by}\n", named(*first), named(*last)));
+    what + &range.collect::<String>()
 }

@@ -1,6 +1,7 @@
 //! Executors, and what they share: memory, the ways a run ends, and the comparison of outputs.
 
 pub mod compare;
+pub mod emulator;
 pub mod memory;
 pub mod race;
 pub mod reference;
@@ -56,6 +57,10 @@ pub enum Kind {
     UndefinedValue,
     UndefinedOperation,
     NeverEnds,
+    /// These are found only in machine code.
+    MissingWait,
+    UnwrittenRegister,
+    UndeclaredResource,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

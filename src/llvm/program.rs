@@ -99,6 +99,16 @@ pub struct Parameter {
     pub size: u64,
 }
 
+impl Parameter {
+    /// Words for the argument at `place`.
+    pub fn describe(&self, place: usize) -> String {
+        match &*self.name {
+            "" => format!("argument {place}"),
+            name => format!("argument {place} ({name})"),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Passing {
     Value,

@@ -125,7 +125,7 @@ fn as_text(goal: Goal, cancel: &Cancel) -> Result<Variant> {
                 }
                 recipe.code().clone()
             }
-            Goal::Script(source, _) => {
+            Goal::Script(source, _) | Goal::Wrong(source, ..) => {
                 let trace = Trace::start_for_output(source.up_to(Stage::Opt).into());
                 trace.wait(cancel)?;
                 Code::ir(code.name, &*trace.output().context("the compile fails")?)

@@ -18,7 +18,7 @@ pub struct Status {
     pub sizes: Vec<(Duration, u32)>,
     pub tests: u32,
     pub elapsed: Duration,
-    /// What the output file holds.
+    /// The result that the output file holds.
     pub best: Arc<str>,
 }
 
@@ -61,9 +61,13 @@ impl fmt::Display for Status {
     }
 }
 
+type Dress<'a> = dyn Fn(&str) -> Result<String> + Sync + 'a;
+
 pub struct Keeper<'a> {
     pub path: &'a Path,
     tell: &'a (dyn Fn(&Status) + Sync),
+    /// Makes the file's text from a result, where that is more than the result itself.
+    pub dress: Option<&'a Dress<'a>>,
     started: Instant,
     status: Mutex<Status>,
 }
@@ -73,6 +77,7 @@ impl<'a> Keeper<'a> {
         Self {
             path,
             tell,
+            dress: None,
             started: Instant::now(),
             status: Mutex::default(),
         }
@@ -110,7 +115,8 @@ impl<'a> Keeper<'a> {
 
     /// Puts a better result in place of the last.
     pub fn save(&self, text: &str) -> Result<()> {
-        output::write(self.path, text.as_bytes())?;
+        let dressed = self.dress.map(|dress| dress(text)).transpose()?;
+        output::write(self.path, dressed.as_deref().unwrap_or(text).as_bytes())?;
         self.update(|status| status.best = text.into());
         Ok(())
     }

@@ -36,13 +36,19 @@ pub enum Goal<'a> {
     Failure(&'a Trace, &'a Finding),
     /// The user's own test accepts it.
     Script(&'a Arc<Variant>, &'a Script),
+    /// This kernel's result is wrong, as the function tells of a candidate. Only source is reduced for it.
+    Wrong(
+        &'a Arc<Variant>,
+        &'a str,
+        &'a (dyn Fn(Variant, &Cancel) -> Result<bool> + Sync),
+    ),
 }
 
 impl Goal<'_> {
     pub fn variant(&self) -> &Arc<Variant> {
         match self {
             Self::Failure(trace, _) => trace.variant(),
-            Self::Script(variant, _) => variant,
+            Self::Script(variant, _) | Self::Wrong(variant, ..) => variant,
         }
     }
 }

@@ -23,6 +23,9 @@ use crate::worker::Cancel;
 pub(super) fn reduce(goal: Goal, keeper: &Keeper, cancel: &Cancel) -> Result<Reduced> {
     match goal {
         Goal::Script(variant, script) => by_script(variant, script, keeper, cancel),
+        Goal::Wrong(..) => {
+            anyhow::bail!("a wrong result in IR is reduced together with its launch")
+        }
         Goal::Failure(trace, finding) => Job {
             trace,
             finding,

@@ -4,54 +4,79 @@
 //! defined, and again once compiled, where it must differ. So it cannot drift into a kernel's own bug.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, RwLock};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Keeper, Reduced, Status, Test, shrink};
+use super::{Goal, Keeper, Reduced, Status, Test, shrink, source};
 use crate::bisect::{Wrong, bisect_result};
+use crate::exec::Kind;
 use crate::exec::reference::Settings;
 use crate::input::Input;
 use crate::launch::{Data, Launch, header, piglit_text};
 use crate::llvm::program::Program;
 use crate::llvm::protocol::Code;
 use crate::oracle::{Recipe, shell_words};
-use crate::run::{Baseline, Files, Judgement, Plan, Subject, Verdict};
-use crate::search::first_success;
+use crate::run::{Baseline, Compiled, Files, Judgement, Plan, Subject, Verdict};
 use crate::step::Stage;
 use crate::toolchain::Editor;
 use crate::trace::{Point, Trace};
 use crate::variant::Variant;
 use crate::worker::Cancel;
 
-/// A candidate before and after LLVM.
-struct Pair(Arc<Program>, Program);
-
-#[derive(Clone)]
 struct Differs<'a> {
     subject: &'a Subject,
-    launch: Launch,
+    wrong: &'a Wrong,
+    launch: RwLock<Launch>,
     settings: Settings,
-    /// The stage of the guilty pass, and the middle end that IR gets.
-    stage: Stage,
+    /// The candidates are source. If they are IR, the middle end that they get.
+    as_source: bool,
     passes: String,
-    /// A value was wrong, so a mere undefined one will not do.
-    by_value: bool,
+}
+
+/// What a reduction must keep of a wrong result: the kind of its fault, or else that a defined value is wrong.
+fn symptom(judgement: &Judgement) -> (Option<Kind>, bool) {
+    let fault = judgement.fault.as_ref().map(|fault| fault.kind);
+    (
+        fault,
+        fault.is_none()
+            && judgement
+                .mismatches
+                .iter()
+                .any(|mismatch| mismatch.got.is_some()),
+    )
 }
 
 impl Differs<'_> {
-    fn source(&self, text: &str) -> Result<Subject> {
-        let input = Input::from_bytes(&self.subject.variant.input.path, text)?.into();
-        let until = if self.stage == Stage::Opt {
+    fn launch(&self) -> Launch {
+        self.launch.read().expect("no holder panics").clone()
+    }
+
+    fn stage(&self) -> Stage {
+        self.wrong.finding.failure.stage
+    }
+
+    fn candidate(&self, text: &str) -> Result<Subject> {
+        let variant = &self.subject.variant;
+        if !self.as_source {
+            return self.subject.on_ir(
+                &Code::ir(variant.input.name(), text.as_bytes()),
+                &self.passes,
+                self.stage(),
+            );
+        }
+        let mut input = Input::from_bytes(&variant.input.path, text)?;
+        (input.kind, input.record) = (variant.input.kind, variant.input.record.clone());
+        let until = if self.stage() == Stage::Opt {
             Stage::Opt
         } else {
             Stage::Asm
         };
         Ok(Subject {
             variant: Variant {
-                input,
+                input: input.into(),
                 until,
-                ..(*self.subject.variant).clone()
+                ..(**variant).clone()
             }
             .into(),
             suite: None,
@@ -59,132 +84,171 @@ impl Differs<'_> {
     }
 
     /// `None` if it does not build, or is not defined.
-    fn pair(&self, candidate: Result<Subject>, cancel: &Cancel) -> Result<Option<Pair>> {
-        let build = || {
-            let candidate = candidate.ok()?;
-            let before = Arc::new(
-                candidate
-                    .lower(&candidate.original(cancel).ok()?.ok()?, false)
-                    .ok()?,
-            );
-            Baseline::new(before.clone(), self.launch.clone(), self.settings.clone())
-                .ok()?
-                .outputs()?;
-            Some(Pair(
-                before,
-                candidate
-                    .lower(&candidate.compiled(None, cancel).ok()?.ok()?, false)
-                    .ok()?,
+    fn baseline(&self, candidate: &Subject, cancel: &Cancel) -> Option<Baseline> {
+        let program = candidate
+            .lower(&candidate.original(cancel).ok()?.ok()?, false)
+            .ok()?;
+        self.run(program.into(), self.launch())
+    }
+
+    fn run(&self, program: Arc<Program>, launch: Launch) -> Option<Baseline> {
+        Baseline::new(program, launch, self.settings.clone())
+            .ok()
+            .filter(|baseline| baseline.outputs().is_some())
+    }
+
+    fn is_wrong(&self, baseline: &Baseline, compiled: &Compiled) -> bool {
+        let judgement = compiled.judge(baseline);
+        let (own, wanted) = (symptom(&judgement), symptom(&self.wrong.judgement));
+        // In IR, one kind of undefined behaviour easily turns into another.
+        judgement.verdict == Verdict::Fail && (own == wanted || !self.wrong.machine && !wanted.1)
+    }
+
+    /// A candidate before and after LLVM, if it shows the wrong result.
+    fn shown(
+        &self,
+        candidate: Result<Subject>,
+        cancel: &Cancel,
+    ) -> Result<Option<(Baseline, Compiled)>> {
+        let pair = candidate.ok().and_then(|candidate| {
+            Some((
+                self.baseline(&candidate, cancel)?,
+                candidate.build(self.wrong.machine, cancel).ok()?,
             ))
-        };
-        let pair = build();
+        });
+        let pair = pair.filter(|(baseline, compiled)| self.is_wrong(baseline, compiled));
         cancel.check()?;
         Ok(pair)
     }
 
-    fn wrong(&self, Pair(before, after): &Pair, launch: &Launch) -> Option<(Baseline, Judgement)> {
-        let baseline = Baseline::new(before.clone(), launch.clone(), self.settings.clone()).ok()?;
-        let judgement = baseline
-            .outputs()
-            .map(|_| baseline.try_compiled(after, true))?;
-        let by_value = judgement
-            .mismatches
-            .iter()
-            .any(|mismatch| mismatch.got.is_some());
-        (judgement.verdict == Verdict::Fail && (by_value || !self.by_value))
-            .then_some((baseline, judgement))
+    fn lost(&self) -> String {
+        format!(
+            "{} does not come out wrong when it is compiled again, so it cannot be reduced",
+            self.subject.variant.input.name()
+        )
     }
 
-    fn holds(&self, candidate: Result<Subject>, cancel: &Cancel) -> Result<bool> {
-        Ok(self
-            .pair(candidate, cancel)?
-            .is_some_and(|pair| self.wrong(&pair, &self.launch).is_some()))
-    }
-
-    fn shrink_launch(&mut self, pair: &Pair, keeper: &Keeper) {
-        keeper.doing("shrinking the launch");
-        while let Some(smaller) = self
-            .launch
-            .smaller()
-            .into_iter()
-            .find(|launch| self.wrong(pair, launch).is_some())
-        {
-            self.launch = smaller;
-        }
-    }
-
-    /// Takes out runs of lines, and whole blocks, until none can go.
-    fn shrink_source(
+    /// Returns the run on the smallest launch, and how it goes wrong.
+    fn shrink_launch(
         &self,
-        mut lines: Vec<&str>,
-        save: &dyn Fn(&str) -> Result<()>,
+        text: &str,
         keeper: &Keeper,
         cancel: &Cancel,
-    ) -> Result<String> {
-        let text = |lines: &[&str]| {
-            lines
-                .iter()
-                .flat_map(|line| [line, "\n"])
-                .collect::<String>()
-        };
-        keeper.doing("taking out lines");
-        let (mut run, mut from, mut gained) = (lines.len().div_ceil(2), 0, false);
+    ) -> Result<(Baseline, Judgement)> {
+        keeper.doing("shrinking the launch");
+        let (mut best, compiled) = self
+            .shown(self.candidate(text), cancel)?
+            .with_context(|| self.lost())?;
         loop {
-            let block_end = |start: usize| {
-                let mut depth = 0;
-                let closes = |&place: &usize| {
-                    depth += lines[place].matches('{').count() as isize
-                        - lines[place].matches('}').count() as isize;
-                    depth <= 0
-                        && (place > start
-                            || !lines
-                                .get(start + 1)
-                                .is_some_and(|next| next.trim_start().starts_with('{')))
-                };
-                (start..lines.len())
-                    .find(closes)
-                    .map_or(lines.len(), |place| place + 1)
+            let mut smaller = best
+                .launch
+                .smaller()
+                .into_iter()
+                .filter_map(|launch| self.run(best.program.clone(), launch));
+            let Some(next) = smaller.find(|baseline| self.is_wrong(baseline, &compiled)) else {
+                break;
             };
-            let cuts: Vec<_> = (from..lines.len())
-                .step_by(run)
-                .map(|start| {
-                    start..if run == 1 {
-                        block_end(start)
-                    } else {
-                        (start + run).min(lines.len())
-                    }
-                })
-                .collect();
-            let without =
-                |place: usize| [&lines[..cuts[place].start], &lines[cuts[place].end..]].concat();
-            let attempt = |place: usize, cancel: &Cancel| {
-                keeper.tested();
-                Ok(self
-                    .holds(self.source(&text(&without(place))), cancel)?
-                    .then_some(()))
-            };
-            match first_success(cuts.len(), cancel, attempt)? {
-                Some((place, ())) => {
-                    (lines, from, gained) = (without(place), cuts[place].start, run == 1);
-                    keeper.measured(lines.len() as u32, "lines");
-                    save(&text(&lines))?;
-                }
-                None if run > 1 || std::mem::take(&mut gained) => {
-                    (run, from) = (run.div_ceil(2), 0)
-                }
-                None => return Ok(text(&lines)),
-            }
+            best = next;
         }
+        *self.launch.write().expect("no holder panics") = best.launch.clone();
+        let judgement = compiled.judge(&best);
+        cancel.check()?;
+        Ok((best, judgement))
+    }
+
+    /// The piglit test of a program and a launch.
+    fn test_text(&self, program: &str, launch: Launch, path: &Path) -> String {
+        let options = if self.as_source {
+            self.subject.build_options()
+        } else {
+            String::new()
+        };
+        let text = piglit_text(
+            &self.wrong.finding.signature,
+            &[("build_options", &options)],
+            &[launch],
+        );
+        match path
+            .extension()
+            .is_some_and(|ending| ending == "program_test")
+        {
+            true => format!("{text}\n[program source]\n{program}"),
+            false => format!("{}\n{program}", header(&text, !self.as_source)),
+        }
+    }
+
+    fn shrink_source(&self, keeper: &Keeper, cancel: &Cancel) -> Result<String> {
+        let whole = &self.subject.variant.input.text;
+        let own = whole
+            .split_once("/*!")
+            .and_then(|(before, rest)| Some(format!("{before}{}", rest.split_once("!*/")?.1)))
+            .unwrap_or(whole.to_string());
+        self.shrink_launch(&own, keeper, cancel)?;
+        let is_wrong = |variant: Variant, cancel: &Cancel| {
+            Ok(self
+                .shown(self.candidate(&variant.input.text), cancel)?
+                .is_some())
+        };
+        source::reduce(
+            Goal::Wrong(
+                &self.candidate(&own)?.variant,
+                &self.wrong.baseline.kernel.name,
+                &is_wrong,
+            ),
+            keeper,
+            cancel,
+        )?;
+        Ok(keeper.status().best.to_string())
+    }
+
+    /// Starts as late in the compile as still shows it.
+    fn shrink_ir(&self, trace: &Trace, keeper: &Keeper, cancel: &Cancel) -> Result<String> {
+        let recipe = Recipe::whole(trace).context("no pass ran")?;
+        let late = self
+            .wrong
+            .finding
+            .failure
+            .step
+            .filter(|_| self.stage() == Stage::Opt)
+            .and_then(|step| trace.code(Point::Before(step), cancel).ok());
+        let mut starts = late.into_iter().chain(
+            recipe
+                .compiles
+                .iter()
+                .rev()
+                .map(|compile| compile.code.clone()),
+        );
+        let start = starts.find(|code| {
+            self.shown(self.subject.on_ir(code, &self.passes, self.stage()), cancel)
+                .is_ok_and(|shown| shown.is_some())
+        });
+        let (editor, code, size) = Editor::open(
+            &self.subject.variant.toolchain,
+            &start.with_context(|| self.lost())?,
+            cancel,
+        )?;
+        keeper.measured(size.instructions, "instructions");
+        let text = |code: &Code| {
+            editor
+                .text(code)
+                .map(|code| String::from_utf8_lossy(&code.bytes).into_owned())
+        };
+        let first = text(&code)?;
+        self.shrink_launch(&first, keeper, cancel)?;
+        keeper.save(&first)?;
+        text(&shrink(code, size, &editor, self, keeper, cancel)?.0)
     }
 }
 
 impl Test for Differs<'_> {
     fn shows(&self, code: &Code, _: &Editor, cancel: &Cancel) -> Result<bool> {
-        self.holds(self.subject.on_ir(code, &self.passes, self.stage), cancel)
+        Ok(self
+            .shown(self.subject.on_ir(code, &self.passes, self.stage()), cancel)?
+            .is_some())
     }
 }
 
-/// The result is source if the input is, unless `path` ends in `.ll`.
+/// The result is source if the input is, unless `path` ends in `.ll`. The file always holds a whole test.
 pub fn reduce_result(
     subject: &Subject,
     trace: &Trace,
@@ -193,11 +257,7 @@ pub fn reduce_result(
     plan: &Plan,
     tell: &(dyn Fn(&Status) + Sync),
 ) -> Result<Reduced> {
-    let (variant, cancel, keeper) = (
-        &subject.variant,
-        &plan.checks.cancel,
-        Keeper::new(path, tell),
-    );
+    let (variant, cancel) = (&subject.variant, &plan.checks.cancel);
     let ends = |ending: &str| path.extension().is_some_and(|own| own == ending);
     let as_source = variant.is_source() && !ends("ll");
     if ends("bc") || ends("cl") && !as_source {
@@ -205,6 +265,12 @@ pub fn reduce_result(
             "the result is {} with its launch; name a .{} or a .program_test file",
             if as_source { "source" } else { "IR" },
             if as_source { "cl" } else { "ll" }
+        );
+    }
+    if wrong.baseline.outputs().is_none() {
+        bail!(
+            "only the reference knows what a smaller kernel should give, and {}",
+            wrong.baseline.own()?.detail
         );
     }
     let failure = &wrong.finding.failure;
@@ -222,124 +288,52 @@ pub fn reduce_result(
         });
         buffer.expected = None;
     }
-    let mut test = Differs {
+    let test = Differs {
         subject,
-        launch,
+        wrong,
+        launch: launch.into(),
         settings: Settings {
             most_laps: Some(wrong.baseline.ran.laps * 4 + 10_000),
             ..plan.checks.settings()
         },
-        stage: failure.stage,
+        as_source,
         passes: if variant.is_source() && failure.stage > Stage::Opt {
             String::new()
         } else {
             variant.passes.clone()
         },
-        by_value: wrong
-            .judgement
-            .mismatches
-            .iter()
-            .any(|mismatch| mismatch.got.is_some()),
     };
-    let lost = || {
-        format!(
-            "{} does not come out wrong when it is compiled again, so it cannot be reduced",
-            variant.input.name()
-        )
+    let dress = |program: &str| {
+        let baseline = test.baseline(&test.candidate(program)?, cancel);
+        cancel.check()?;
+        Ok(test.test_text(
+            program,
+            baseline.with_context(|| test.lost())?.recorded(),
+            path,
+        ))
     };
-    let write = |test: &Differs, candidate: Result<Subject>, program: &str| {
-        let (baseline, judgement) = test
-            .pair(candidate, cancel)?
-            .and_then(|pair| test.wrong(&pair, &test.launch))
-            .with_context(lost)?;
-        let mut launch = baseline.recorded();
-        let telling = |place| {
-            judgement.mismatches.is_empty()
-                || judgement
-                    .mismatches
-                    .iter()
-                    .any(|mismatch| mismatch.argument == place)
-        };
-        launch
-            .buffers_mut()
-            .filter(|(place, _)| !telling(*place))
-            .for_each(|(_, buffer)| buffer.expected = None);
-        let options = if as_source {
-            subject.build_options()
-        } else {
-            String::new()
-        };
-        let text = piglit_text(
-            &wrong.finding.signature,
-            &[("build_options", &options)],
-            &[launch],
-        );
-        keeper.save(&if ends("program_test") {
-            format!("{text}\n[program source]\n{program}")
-        } else {
-            format!("{}\n{program}", header(&text, !as_source))
-        })
-    };
-    if as_source {
-        let whole = &variant.input.text;
-        let own = whole
-            .split_once("/*!")
-            .and_then(|(before, rest)| Some(format!("{before}{}", rest.split_once("!*/")?.1)))
-            .unwrap_or(whole.to_string());
-        keeper.measured(whole.lines().count() as u32, "lines");
-        test.shrink_launch(
-            &test.pair(test.source(&own), cancel)?.with_context(lost)?,
-            &keeper,
-        );
-        let best = test.shrink_source(
-            own.lines().collect(),
-            &|text| write(&test, test.source(text), text),
-            &keeper,
-            cancel,
-        )?;
-        test.shrink_launch(
-            &test.pair(test.source(&best), cancel)?.with_context(lost)?,
-            &keeper,
-        );
-        write(&test, test.source(&best), &best)?;
+    let mut keeper = Keeper::new(path, tell);
+    keeper.dress = Some(&dress);
+    let best = if as_source {
+        test.shrink_source(&keeper, cancel)?
     } else {
-        // As late in the compile as still shows it.
-        let recipe = Recipe::whole(trace).context("no pass ran")?;
-        let late = failure
-            .step
-            .filter(|_| failure.stage == Stage::Opt)
-            .and_then(|step| trace.code(Point::Before(step), cancel).ok());
-        let mut starts = late.into_iter().chain(
-            recipe
-                .compiles
+        test.shrink_ir(trace, &keeper, cancel)?
+    };
+    let (baseline, judgement) = test.shrink_launch(&best, &keeper, cancel)?;
+    let mut launch = baseline.recorded();
+    let telling = |place| {
+        judgement.mismatches.is_empty()
+            || judgement
+                .mismatches
                 .iter()
-                .rev()
-                .map(|compile| compile.code.clone()),
-        );
-        let start = starts
-            .find(|code| {
-                test.holds(subject.on_ir(code, &test.passes, test.stage), cancel)
-                    .is_ok_and(|holds| holds)
-            })
-            .with_context(lost)?;
-        let (editor, code, size) = Editor::open(&variant.toolchain, &start, cancel)?;
-        keeper.measured(size.instructions, "instructions");
-        let on_ir = |test: &Differs, code: &Code| subject.on_ir(code, &test.passes, test.stage);
-        test.shrink_launch(
-            &test.pair(on_ir(&test, &code), cancel)?.with_context(lost)?,
-            &keeper,
-        );
-        let best = editor.text(&shrink(code, size, &editor, &test, &keeper, cancel)?.0)?;
-        test.shrink_launch(
-            &test.pair(on_ir(&test, &best), cancel)?.with_context(lost)?,
-            &keeper,
-        );
-        write(
-            &test,
-            on_ir(&test, &best),
-            &String::from_utf8_lossy(&best.bytes),
-        )?;
-    }
+                .any(|mismatch| mismatch.argument == place)
+    };
+    launch
+        .buffers_mut()
+        .filter(|(place, _)| !telling(*place))
+        .for_each(|(_, buffer)| buffer.expected = None);
+    keeper.dress = None;
+    keeper.save(&test.test_text(&best, launch, path))?;
 
     keeper.doing("checking the result");
     let files = Files::read(path, None)?;
@@ -374,6 +368,7 @@ pub fn reduce_result(
     .into();
     let settings = [
         ("--cpu", &*variant.target.cpu),
+        ("--features", &*variant.target.features),
         (
             "--pipeline",
             if as_source {

@@ -72,6 +72,7 @@ impl<'a> Trial<'a> {
     pub fn shows_in(&self, variant: Variant, cancel: &Cancel) -> Result<bool> {
         let shown = match self.goal {
             Goal::Script(_, script) => script.accepts(variant.input.bytes(), cancel)?,
+            Goal::Wrong(.., is_wrong) => is_wrong(variant, cancel)?,
             Goal::Failure(original, finding) => self
                 .fails(variant, original, finding, cancel)
                 .or_else(|_| cancel.check().map(|()| false))?,
@@ -123,6 +124,9 @@ impl<'a> Trial<'a> {
         match self.goal {
             Goal::Script(..) => anyhow!(
                 "the test does not accept {name} as it is (it must exit with 0 while the problem shows), so there is nothing to reduce"
+            ),
+            Goal::Wrong(..) => anyhow!(
+                "{name} does not come out wrong when it is compiled again, so it cannot be reduced"
             ),
             Goal::Failure(_, finding) => anyhow!(
                 "{name} fails only sometimes ({}): it did not when it was compiled again, so it cannot be reduced",

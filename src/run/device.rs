@@ -5,13 +5,11 @@ use anyhow::Result;
 use super::judge::{Baseline, Checks, Judgement, Verdict};
 use super::subject::Subject;
 use crate::exec::{Output, Outputs};
-use crate::failure::worst;
 use crate::input::Dialect;
 use crate::launch::Argument;
 use crate::llvm::program::{Kernel, Passing};
 use crate::opencl::{self, Answer, Code, Device, Dispatch};
 use crate::step::Stage;
-use crate::trace::Trace;
 use crate::variant::Variant;
 use crate::worker::{Cancel, Exit, Limits, Program};
 
@@ -103,21 +101,9 @@ fn code(
     } else {
         Stage::Asm
     };
-    let trace = Trace::start_for_output(
-        Variant {
-            until,
-            ..(**variant).clone()
-        }
-        .into(),
-    );
-    trace.wait(cancel)?;
-    let Some(output) = trace.output() else {
-        return Ok(Err(Judgement::new(
-            Verdict::NotBuilt,
-            worst(&trace.index().failures)
-                .map(ToString::to_string)
-                .unwrap_or_default(),
-        )));
+    let output = match subject.output(until, cancel)? {
+        Ok(output) => output,
+        Err(failure) => return Ok(Err(Judgement::new(Verdict::NotBuilt, failure))),
     };
     if until == Stage::Asm {
         return Ok(Ok(Code::Binary(

@@ -50,6 +50,11 @@ impl Judgement {
             fault: None,
         }
     }
+
+    pub(super) fn remark(&mut self, remark: &str) {
+        self.detail += if self.detail.is_empty() { "" } else { "; " };
+        self.detail += remark;
+    }
 }
 
 /// What the user may say of the reference's checks.
@@ -139,6 +144,30 @@ impl Baseline {
         })
     }
 
+    /// For a kernel of which there is only machine code.
+    pub(super) fn without_reference(
+        program: Arc<Program>,
+        launch: Launch,
+        settings: Settings,
+    ) -> Result<Self> {
+        let kernel = choose_kernel(&program.kernels, launch.kernel.as_deref())?.clone();
+        let ran = Ran {
+            result: Err(Stop::Unsupported("machine code".into())),
+            laps: 0,
+            events: Vec::new(),
+        };
+        Ok(Self {
+            grid: launch.fit(&kernel)?,
+            program,
+            kernel,
+            launch,
+            ran,
+            settings,
+            races_in: None,
+            leeway: OnceLock::new(),
+        })
+    }
+
     pub fn outputs(&self) -> Option<&Outputs> {
         self.ran.result.as_ref().ok()
     }
@@ -193,7 +222,7 @@ impl Baseline {
                 fault.did,
                 fault.place
             ),
-            Err(stop) => stopped(stop, Verdict::Undefined),
+            Err(stop) => stopped(stop, Verdict::Undefined, "reference"),
         })
     }
 
@@ -238,6 +267,7 @@ impl Baseline {
                 } else {
                     Verdict::Undefined
                 },
+                "reference",
             ),
         }
     }
@@ -356,7 +386,7 @@ impl Baseline {
     }
 }
 
-fn stopped(stop: &Stop, verdict: Verdict) -> Judgement {
+pub(super) fn stopped(stop: &Stop, verdict: Verdict, executor: &str) -> Judgement {
     match stop {
         Stop::Undefined(fault) | Stop::Endless(fault) => Judgement {
             fault: Some((**fault).clone()),
@@ -364,7 +394,7 @@ fn stopped(stop: &Stop, verdict: Verdict) -> Judgement {
         },
         Stop::Unsupported(what) => Judgement::new(
             Verdict::Unsupported,
-            format!("the reference cannot run {what}"),
+            format!("the {executor} cannot run {what}"),
         ),
         Stop::Cancelled => Judgement::new(Verdict::Unsupported, "cancelled"),
     }

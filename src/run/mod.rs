@@ -1,8 +1,11 @@
 //! Runs a program's launches on executors, and judges each against the launch and the reference.
 
 mod device;
+mod emulate;
 mod follow;
+mod foreign;
 mod judge;
+mod machine;
 mod subject;
 
 use std::sync::Arc;
@@ -10,16 +13,18 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use crate::exec::{Place, Stop};
-use crate::input::Kind;
-use crate::launch::{Recipe, choose_kernel};
+use crate::input::{Input, Kind};
+use crate::launch::{Launch, Recipe, Suite, choose_kernel};
 use crate::listing::{InstId, Listing};
-use crate::llvm::program::{Program, Site};
+use crate::llvm::program::{Kernel, Program, Site};
 use crate::opencl::{self, Device};
 use crate::trace::Selector;
 use crate::worker::Cancel;
 pub use device::Builder;
+pub use emulate::{Compiled, beyond_emulator};
 pub use follow::{Followed, Visits};
 pub use judge::{Baseline, Checks, Judgement, MOST_MISMATCHES, Verdict};
+pub use machine::MachineSteps;
 pub use subject::{Built, Files, Subject, last_ir};
 
 #[derive(Clone, Debug)]
@@ -28,18 +33,22 @@ pub enum Executor {
     Reference,
     /// The interpreter, on the IR that goes into instruction selection.
     Compiled,
+    /// The pipeline's machine code, or the MIR at the step asked for.
+    Emulator,
+    /// The emulator; for what that cannot run, the interpreter on the latest IR.
+    Latest,
     Device(Device),
 }
 
 impl Executor {
-    /// Those that `--on` names. With no name: the interpreter before and after LLVM, and every GPU.
+    /// Those that `--on` names. With no name: the reference, the emulator and every GPU.
     pub fn choose(names: &[String], cancel: &Cancel) -> Result<Vec<Self>> {
         if names.is_empty() {
             let gpus = opencl::devices(cancel)
                 .unwrap_or_default()
                 .into_iter()
                 .filter(|device| device.is_gpu);
-            return Ok([Self::Reference, Self::Compiled]
+            return Ok([Self::Reference, Self::Latest]
                 .into_iter()
                 .chain(gpus.map(Self::Device))
                 .collect());
@@ -47,9 +56,7 @@ impl Executor {
         let choose = |name: &String| match &*name.to_lowercase() {
             "reference" => Ok(Self::Reference),
             "compiled" => Ok(Self::Compiled),
-            "emulator" => bail!(
-                "phiscope has no emulator of machine code; --on compiled runs the IR that goes into instruction selection"
-            ),
+            "emulator" => Ok(Self::Emulator),
             part => {
                 let devices = opencl::devices(cancel)?;
                 // PoCL's platform spells its name out.
@@ -70,7 +77,7 @@ impl Executor {
                 let found = devices
                     .into_iter()
                     .find(|device| full(device).to_lowercase().contains(part));
-                found.map(Self::Device).with_context(|| format!("--on {name}: no executor or OpenCL device has that in its name; there are reference, compiled{known}"))
+                found.map(Self::Device).with_context(|| format!("--on {name}: no executor or OpenCL device has that in its name; there are reference, compiled, emulator{known}"))
             }
         };
         names.iter().map(choose).collect()
@@ -80,6 +87,7 @@ impl Executor {
         match self {
             Self::Reference => "reference",
             Self::Compiled => "compiled",
+            Self::Emulator | Self::Latest => "emulator",
             Self::Device(device) => &device.name,
         }
     }
@@ -96,6 +104,48 @@ pub struct Plan {
     /// Only the launches with this in their name.
     pub only: Option<String>,
     pub checks: Checks,
+    /// A code object that the emulator runs in place of the pipeline's.
+    pub object: Option<Arc<Input>>,
+}
+
+impl Plan {
+    /// The launches of a file that are asked for.
+    fn launches(&self, suite: &Suite, kernels: &[Kernel]) -> Result<Vec<Launch>> {
+        let (recipe, mut launches) = (&self.recipe, Vec::new());
+        for mut launch in suite.launches(kernels)? {
+            launch.kernel = launch.kernel.or(recipe.kernel.clone());
+            if launch.kernel == recipe.kernel.clone().or(launch.kernel.clone())
+                && self
+                    .only
+                    .as_ref()
+                    .is_none_or(|part| launch.name.contains(part))
+            {
+                let kernel = choose_kernel(kernels, launch.kernel.as_deref())
+                    .with_context(|| about(suite, &launch))?;
+                recipe.set_arguments(&mut launch, kernel)?;
+                launches.push(launch);
+            }
+        }
+        if launches.is_empty() && !suite.is_build_test() {
+            bail!(
+                "{} has no launch that fits --kernel and --only",
+                suite.path.display()
+            );
+        }
+        Ok(launches)
+    }
+
+    /// The kernel that is asked for, or all.
+    fn wanted<'a>(&self, kernels: &'a [Kernel]) -> Result<Vec<&'a Kernel>> {
+        match self.recipe.kernel.as_deref() {
+            Some(name) => Ok(vec![choose_kernel(kernels, Some(name))?]),
+            None => Ok(kernels.iter().collect()),
+        }
+    }
+}
+
+fn about(suite: &Suite, launch: &Launch) -> String {
+    format!("{}, test '{}'", suite.path.display(), launch.name)
 }
 
 /// One launch on one executor.
@@ -109,6 +159,9 @@ pub struct Row {
     pub judgement: Judgement,
 }
 
+/// An executor's name, who built its code, and its judgement of each launch or one for all.
+type Column<'a> = (&'a str, Option<Builder>, Vec<Judgement>);
+
 #[derive(Default)]
 pub struct Report {
     pub baselines: Vec<Baseline>,
@@ -120,44 +173,19 @@ impl Subject {
     /// Runs each launch on the IR before any pass. With none given, one is made for each kernel.
     pub fn baselines(&self, program: Program, plan: &Plan) -> Result<Vec<Baseline>> {
         let (program, recipe) = (Arc::new(program), &plan.recipe);
-        let wanted = recipe
-            .kernel
-            .as_deref()
-            .map(|name| choose_kernel(&program.kernels, Some(name)))
-            .transpose()?;
+        let wanted = plan.wanted(&program.kernels)?;
         let run = |launch| Baseline::new(program.clone(), launch, plan.checks.settings());
         let mut baselines = Vec::new();
         if let Some(suite) = &self.suite {
-            for mut launch in suite.launches(&program.kernels)? {
-                launch.kernel = launch.kernel.or(recipe.kernel.clone());
-                if launch.kernel == recipe.kernel.clone().or(launch.kernel.clone())
-                    && plan
-                        .only
-                        .as_ref()
-                        .is_none_or(|part| launch.name.contains(part))
-                {
-                    let about = format!("{}, test '{}'", suite.path.display(), launch.name);
-                    let kernel = choose_kernel(&program.kernels, launch.kernel.as_deref())
-                        .context(about.clone())?;
-                    recipe.set_arguments(&mut launch, kernel)?;
-                    baselines.push(run(launch).context(about)?);
-                }
-            }
-            if baselines.is_empty() && !suite.is_build_test() {
-                bail!(
-                    "{} has no launch that fits --kernel and --only",
-                    suite.path.display()
-                );
+            for launch in plan.launches(suite, &program.kernels)? {
+                let about = about(suite, &launch);
+                baselines.push(run(launch).context(about)?);
             }
         } else {
             if program.kernels.is_empty() {
                 bail!("{} has no kernel", self.variant.input.name());
             }
-            for kernel in program
-                .kernels
-                .iter()
-                .filter(|kernel| wanted.is_none_or(|wanted| wanted.name == kernel.name))
-            {
+            for kernel in wanted {
                 let mut tried = None;
                 for launch in recipe.launches(kernel) {
                     let baseline = tried.insert(run(launch?)?);
@@ -239,6 +267,14 @@ impl Subject {
         };
         let mut columns = Vec::new();
         for executor in &plan.executors {
+            if let (Executor::Emulator | Executor::Latest, Ok(_)) = (executor, &original) {
+                columns.extend(self.run_latest(
+                    matches!(executor, Executor::Latest),
+                    &baselines,
+                    plan,
+                )?);
+                continue;
+            }
             let builders: Vec<Option<Builder>> = match executor {
                 Executor::Device(device) if plan.builders.is_empty() => {
                     vec![Some(Builder::fitting(device, &self.variant))]

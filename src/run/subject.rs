@@ -255,7 +255,7 @@ impl Subject {
 }
 
 /// Whether the code at a point of the back end is still IR.
-fn is_ir(index: &Index, point: Point) -> bool {
+pub(super) fn is_ir(index: &Index, point: Point) -> bool {
     let id = point.step().expect("a point in the back end");
     let step = index.step(id);
     let selected = || {

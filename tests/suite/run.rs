@@ -236,7 +236,7 @@ fn each_miscompile_is_bisected_to_its_pass_or_cleared() {
         .unwrap()
         .flatten()
         .collect();
-    assert!(labels.len() >= 9);
+    assert!(labels.len() >= 13);
     for path in labels {
         let label: toml::Table = std::fs::read_to_string(&path).unwrap().parse().unwrap();
         let (folder, text) = (path.parent().unwrap().display(), |key: &str| {
@@ -249,8 +249,12 @@ fn each_miscompile_is_bisected_to_its_pass_or_cleared() {
         };
         for version in modern_versions() {
             let args = format!(
-                "{folder}/{} --launch {folder}/launch.program_test --llvm {version} --cpu gfx900 {how} --json",
-                text("input").unwrap()
+                "{folder}/{} --launch {folder}/launch.program_test --llvm {version} --cpu {} -O{} {how} --json",
+                text("input").unwrap(),
+                text("cpu")
+                    .filter(|cpu| !cpu.is_empty())
+                    .unwrap_or("gfx900"),
+                text("opt_level").unwrap()
             );
             let wanted = label["fails"].get(version.to_string());
             let row = phiscope(&format!("bisect {args}"))

@@ -128,10 +128,7 @@ impl Space {
         ];
         let (mut next_local, mut next_narrow) = (address::LOCAL_ARGUMENTS.start, 1 << 31);
         for (place, parameter) in kernel.parameters.iter().enumerate() {
-            let name = match &*parameter.name {
-                "" => format!("argument {place}"),
-                name => format!("argument {place} ({name})"),
-            };
+            let name = parameter.describe(place);
             let own = &mut segment[parameter.offset as usize..][..parameter.size as usize];
             let spaced = |next: &mut u64, size: u64| {
                 std::mem::replace(

@@ -56,7 +56,9 @@ pub(super) fn reduce(goal: Goal, keeper: &Keeper, cancel: &Cancel) -> Result<Red
         cancel,
     };
     let mut remarks = Vec::new();
-    if keeper.path.extension().is_none_or(|ending| ending != "cl") {
+    if matches!(goal, Goal::Failure(..))
+        && keeper.path.extension().is_none_or(|ending| ending != "cl")
+    {
         remarks.push(format!(
             "the front end is what fails, so there is no IR and {} holds OpenCL C",
             keeper.path.display()
@@ -106,6 +108,7 @@ impl Job<'_> {
             });
         let function = match self.goal {
             Goal::Failure(_, finding) => finding.failure.function.as_deref(),
+            Goal::Wrong(_, kernel, _) => Some(kernel),
             Goal::Script(..) => None,
         };
         let function = function.map(|name| name.trim_start_matches("__clang_ocl_kern_imp_"));
@@ -194,7 +197,7 @@ impl Job<'_> {
     /// The build options that `text` needs where it is written, away from the input's headers.
     fn fewest_options(&self, text: &str) -> Result<Vec<String>> {
         let variant = self.trial.variant_of(text)?;
-        if matches!(self.goal, Goal::Script(..)) {
+        if !matches!(self.goal, Goal::Failure(..)) {
             return Ok(variant.options);
         }
         self.keeper.doing("options");

@@ -21,7 +21,8 @@ use super::divergence::Shown;
 use crate::launch::{Grid, Suite, piglit_text};
 use crate::printable::printable;
 use crate::run::{
-    Checks, Executor, Followed, Judgement, Plan, Report, Subject, Verdict, Visits, last_ir,
+    Checks, Executor, Followed, Judgement, Plan, Report, Subject, Verdict, Visits, beyond_emulator,
+    last_ir,
 };
 use crate::step::Stage;
 use crate::trace::{Point, Trace};
@@ -71,7 +72,9 @@ fn load(trace: &Trace, launch: Option<&PathBuf>, cancel: &Cancel) -> Result<Load
         |path| Suite::read(path).map(Some),
     )?;
     let mut executors = Executor::choose(&[], cancel)?;
-    executors.retain(|executor| !matches!(executor, Executor::Compiled));
+    if beyond_emulator(&variant).is_some() {
+        executors.retain(|executor| !matches!(executor, Executor::Latest));
+    }
     let checks = Checks {
         timeout: variant.timeout,
         cancel: cancel.clone(),
