@@ -1,5 +1,7 @@
-//! The CPU reference against Oclgrind, both with their checks on, as whole commands on the same
-//! `.sim` files: `cargo bench --bench run`. It needs `oclgrind-kernel`.
+//! The CPU reference and the emulator against Oclgrind, all with their checks on, as whole commands
+//! on the same `.sim` files: `cargo bench --bench run`. It needs `oclgrind-kernel`.
+//!
+//! The emulator's time includes the compile, and the run of the reference that it is judged by.
 
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -23,31 +25,24 @@ fn time(program: &str, args: &[&str]) -> f64 {
 }
 
 fn main() {
-    println!(
-        "| kernel | oclgrind-kernel | phiscope run | times as fast |\n| --- | --- | --- | --- |"
-    );
+    println!("| kernel | oclgrind-kernel | reference | times as fast | emulator | times as fast |");
+    println!("| --- | --- | --- | --- | --- | --- |");
     let ratios = ["stream", "tiles", "collatz"].map(|name| {
         let file = format!("{name}.sim");
         let theirs = time(
             "oclgrind-kernel",
             &["--data-races", "--uninitialized", &file],
         );
-        let mut ours = [(); 3].map(|()| {
-            time(
-                env!("CARGO_BIN_EXE_phiscope"),
-                &["run", &file, "--on", "reference"],
-            )
+        let ours = ["reference", "emulator"].map(|on| {
+            let mut times =
+                [(); 3].map(|()| time(env!("CARGO_BIN_EXE_phiscope"), &["run", &file, "--on", on]));
+            times.sort_by(f64::total_cmp);
+            times[1]
         });
-        ours.sort_by(f64::total_cmp);
-        println!(
-            "| {name} | {theirs:.1} s | {:.2} s | {:.0} |",
-            ours[1],
-            theirs / ours[1]
-        );
-        theirs / ours[1]
+        let cells = ours.map(|own| format!("{own:.2} s | {:.0}", theirs / own));
+        println!("| {name} | {theirs:.1} s | {} |", cells.join(" | "));
+        ours.map(|own| theirs / own)
     });
-    println!(
-        "| geometric mean | | | {:.0} |",
-        ratios.iter().product::<f64>().cbrt()
-    );
+    let mean = |place: usize| ratios.iter().map(|own| own[place]).product::<f64>().cbrt();
+    println!("| geometric mean | | | {:.0} | | {:.0} |", mean(0), mean(1));
 }

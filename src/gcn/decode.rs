@@ -387,6 +387,8 @@ impl Decoder<'_> {
             Meaning::Across(Across::ReadFirstLane | Across::Swap) | Meaning::Control(_) => {
                 self.made.form = Form::Only
             }
+            Meaning::Packed(_) if self.made.form != Form::Short => self.refuse_if(true),
+            // Only `v_pk_fmac_f16` is packed in this format.
             Meaning::Packed(_) => (codes[2], self.made.op_sel_hi) = (self.get((17, 8)) + 256, 7),
             _ => {}
         }

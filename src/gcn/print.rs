@@ -425,12 +425,12 @@ impl Printer<'_> {
             of.second_offset != 0,
             format!("offset1:{}", of.second_offset),
         );
-        let named_so =
-            access.space == Space::Local && matches!(access.action, Action::Atomic { .. });
+        let atomic = matches!(access.action, Action::Atomic { .. });
+        let named_so = atomic && access.space == Space::Local;
         for (present, name) in [
             (of.glc && !named_so, "glc"),
             (of.slc, "slc"),
-            (of.dlc, "dlc"),
+            (of.dlc && !atomic, "dlc"),
         ] {
             self.modifier(present, name);
         }

@@ -79,8 +79,8 @@ fn parameters_for(launch: &Launch) -> Vec<Parameter> {
 impl Baseline {
     /// An object does not say whether it was linked with libclc, which reads Clover's implicit
     /// arguments whatever the metadata lists. libclc needs the dispatch packet, so a kernel that
-    /// asks for one and goes wrong is also tried that way.
-    fn emulate_unknown(&self, executable: &Executable) -> Judgement {
+    /// asks for one and goes wrong is also tried that way. Returns whether they were HSA's.
+    fn emulate_unknown(&self, executable: &Executable) -> (Judgement, bool) {
         let with = |hsa_arguments| {
             self.emulate_as(
                 Dispatch {
@@ -90,20 +90,21 @@ impl Baseline {
                 false,
             )
         };
-        let stated = with(executable.object.abi != Abi::Mesa);
+        let is_hsa = executable.object.abi != Abi::Mesa;
+        let stated = with(is_hsa);
         let own = executable
             .object
             .kernels
             .iter()
             .find(|own| own.name == self.kernel.name);
-        let may_be_libclc = executable.object.abi != Abi::Mesa
+        let may_be_libclc = is_hsa
             && own.is_some_and(|own| {
                 own.given
                     .iter()
                     .any(|(given, _)| *given == Given::DispatchPacket)
             });
         if stated.verdict != Verdict::Fail || !may_be_libclc {
-            return stated;
+            return (stated, is_hsa);
         }
         let (mut clover, badness) = (with(false), |own: &Judgement| {
             (
@@ -113,10 +114,10 @@ impl Baseline {
             )
         });
         if badness(&clover) >= badness(&stated) {
-            return stated;
+            return (stated, is_hsa);
         }
         clover.remark("it was given Clover's implicit arguments, as libclc reads them; with those of its metadata it does worse");
-        clover
+        (clover, false)
     }
 }
 
@@ -167,10 +168,13 @@ impl Files {
                     ..Program::default()
                 },
             );
-            let baseline =
+            let mut baseline =
                 Baseline::without_reference(program.into(), launch, plan.checks.settings())
                     .with_context(|| format!("test '{test}'"))?;
-            let judgement = baseline.emulate_unknown(&executable);
+            let (judgement, is_hsa) = baseline.emulate_unknown(&executable);
+            Arc::get_mut(&mut baseline.program)
+                .expect("it has just been made")
+                .hsa_arguments = is_hsa;
             report.rows.push(Row {
                 test,
                 baseline: Some(report.baselines.len()),
@@ -211,5 +215,5 @@ pub(super) fn emulate_given(executable: &Executable, baseline: &Baseline) -> Jud
     }
     baseline
         .excuse()
-        .unwrap_or_else(|| baseline.emulate_unknown(executable))
+        .unwrap_or_else(|| baseline.emulate_unknown(executable).0)
 }

@@ -169,6 +169,9 @@ keymap! {
         PickWorkItem      ["@"]                    "Follow a work-item by its id",
         TogglePath        ["|"]                    "Its values, or its path",
         OpenLaunch        ["L"]                    "Open a launch file",
+        ToggleWave        ["x"]                    "Step a wave in the assembly",
+        ToggleBreakpoint  ["O"]                    "Set or drop a breakpoint",
+        NextNotation      ["~"]                    "Hex, integers or floats",
     }
     "Preprocessor" in [] {
         ToggleComments    ["C"]                    "Keep or drop comments",

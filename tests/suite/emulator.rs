@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::bench::Bench;
 use crate::harness::*;
 
 /// A code object whose kernel `k` has a buffer of 64 words in `s[2:3]`, and in `v1` four times the lane's number.
@@ -364,4 +365,43 @@ fn wrong_machine_code_is_triaged_and_reduced() {
     .expect(1)
     .rows();
     assert_eq!([&rows[0]["verdict"], &rows[1]["verdict"]], ["pass", "fail"]);
+}
+
+#[test]
+fn a_wave_is_stepped_in_the_workbench() {
+    let scratch = Scratch::new();
+    let file = scratch.file("k.cl", "/*!\n[test]\nglobal_size: 128\nlocal_size: 128\narg_out: 0 buffer int[128] NULL\narg_in: 1 buffer int[128] repeat 3 77\n!*/\n\
+        kernel void k(global int *out, global int *in) { int i = get_local_id(0); if (i & 1) out[i] = in[i] * 1000; }");
+    let mut bench = Bench::open(&file, "--pipeline amdhsa --cpu gfx900");
+    bench
+        .resize(160, 40)
+        .press("I")
+        .comes_to_show("emulator")
+        .press("x")
+        .comes_to_show("wave 0 of group 0, after 0 instructions");
+    bench
+        .shows("exec ffffffffffffffff")
+        .press("] ] [")
+        .comes_to_show("after 1 instruction;");
+    bench
+        .enter("/", "global_store")
+        .press("O <")
+        .comes_to_show("after 0 instructions")
+        .press("> ~")
+        .comes_to_show("●▶");
+    bench
+        .shows("exec aaaaaaaaaaaaaaaa")
+        .shows("77000")
+        .at_every_size()
+        .resize(160, 40);
+    bench
+        .enter("@", "65")
+        .comes_to_show("wave 1 of group 0, after 0 instructions; lane 1 is work-item 65");
+    bench
+        .press(">")
+        .comes_to_show("●▶")
+        .press(">")
+        .comes_to_show("ended after")
+        .press("x")
+        .lacks("exec ");
 }

@@ -1,7 +1,9 @@
 //! Runs a launch on the IR at the step in view, beside the IR before any pass and any GPU; and
-//! follows one work-item through the code and the graph.
+//! follows one work-item through the code and the graph, or its wave through the assembly.
 
 mod outputs;
+mod registers;
+mod wave;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,15 +16,17 @@ use ratatui::text::Span;
 use ratatui::widgets::Widget;
 
 use self::outputs::Table;
+use self::wave::Stepper;
 use super::View;
 use super::cfg::Cfg;
 use super::code::Code;
 use super::divergence::Shown;
+use crate::input::Kind;
 use crate::launch::{Grid, Suite, piglit_text};
 use crate::printable::printable;
 use crate::run::{
-    Checks, Executor, Followed, Judgement, Plan, Report, Subject, Verdict, Visits, beyond_emulator,
-    last_ir,
+    Checks, Executor, Files, Followed, Judgement, Plan, Report, Subject, Verdict, Visits,
+    beyond_emulator, last_ir,
 };
 use crate::step::Stage;
 use crate::trace::{Point, Trace};
@@ -63,6 +67,7 @@ pub struct Run {
     graph: bool,
     code: Code,
     cfg: Cfg,
+    stepper: Stepper,
 }
 
 fn load(trace: &Trace, launch: Option<&PathBuf>, cancel: &Cancel) -> Result<Loaded> {
@@ -72,7 +77,8 @@ fn load(trace: &Trace, launch: Option<&PathBuf>, cancel: &Cancel) -> Result<Load
         |path| Suite::read(path).map(Some),
     )?;
     let mut executors = Executor::choose(&[], cancel)?;
-    if beyond_emulator(&variant).is_some() {
+    let is_object = variant.input.kind == Kind::CodeObject;
+    if !is_object && beyond_emulator(&variant).is_some() {
         executors.retain(|executor| !matches!(executor, Executor::Latest));
     }
     let checks = Checks {
@@ -84,11 +90,26 @@ fn load(trace: &Trace, launch: Option<&PathBuf>, cancel: &Cancel) -> Result<Load
         variant,
         suite: suite.map(Arc::new),
     };
-    let report = subject.run(&Plan {
+    let plan = Plan {
         executors,
         checks,
         ..Plan::default()
-    })?;
+    };
+    let mut report = match is_object {
+        true => {
+            Files {
+                input: subject.variant.input.clone(),
+                suite: subject.suite.clone(),
+            }
+            .run_object(&plan)?
+            .0
+        }
+        false => subject.run(&plan)?,
+    };
+    // The view runs the compiled IR itself, at the step in view.
+    report
+        .rows
+        .retain(|row| row.on != Executor::Compiled.name() || row.baseline.is_none());
     match report.rows.first().filter(|_| report.baselines.is_empty()) {
         Some(row) => anyhow::bail!("There is nothing to run. {}", row.judgement.detail),
         None => Ok(Loaded { subject, report }),
@@ -301,34 +322,35 @@ fn follow(place: u64, state: &mut State) {
     }
 }
 
-fn ask_work_item(grid: Grid, state: &mut State) {
+/// The place in the grid of the work-item with this id: `7`, `7,2` or `(7, 2)`.
+fn place_of(id: &str, grid: Grid) -> Option<u64> {
+    let parts = id.trim_matches(['(', ')']).split(',').zip(0..3);
+    let id: Vec<u64> = parts
+        .map(|(part, axis)| {
+            part.trim()
+                .parse::<u64>()
+                .ok()?
+                .checked_sub(grid.offset[axis])
+                .filter(|&id| id < grid.global[axis])
+        })
+        .collect::<Option<_>>()?;
+    Some(
+        id.iter()
+            .zip(grid.global)
+            .rev()
+            .fold(0, |place, (id, size)| place * size + id),
+    )
+}
+
+fn ask_work_item(grid: Grid, then: fn(u64, &mut State), state: &mut State) {
     state.show(Prompt::new(
         "Work-item (x, or x,y,z)",
-        move |text, state| {
-            let id: Option<Vec<u64>> = text
-                .split(',')
-                .zip(0..3)
-                .map(|(part, axis)| {
-                    part.trim()
-                        .parse::<u64>()
-                        .ok()?
-                        .checked_sub(grid.offset[axis])
-                        .filter(|&id| id < grid.global[axis])
-                })
-                .collect();
-            match id {
-                Some(id) => follow(
-                    id.iter()
-                        .zip(grid.global)
-                        .rev()
-                        .fold(0, |place, (id, size)| place * size + id),
-                    state,
-                ),
-                None => state.say(format!(
-                    "the grid is {:?}, and has no work-item '{text}'",
-                    grid.global
-                )),
-            }
+        move |text, state| match place_of(text, grid) {
+            Some(place) => then(place, state),
+            None => state.say(format!(
+                "the grid is {:?}, and has no work-item '{text}'",
+                grid.global
+            )),
         },
     ));
 }
@@ -362,7 +384,16 @@ impl View for Run {
                     .map_err(|error| format!("{error:#}"))
             },
         );
-        if let Some(ask) = self.ask(state) {
+        if let Some(ask) = self.ask(state).filter(|_| self.stepper.work_item.is_some()) {
+            if let Some(picked) = state.work_item.take() {
+                self.stepper.open(picked, false);
+            }
+            changed |= self.stepper.update(&ask, state);
+        }
+        if let Some(ask) = self
+            .ask(state)
+            .filter(|_| state.variant().input.kind != Kind::CodeObject)
+        {
             let trace = state.trace.clone();
             changed |= self.here.update(ask, &state.jobs, move |ask, cancel| {
                 run_at(ask, &trace, cancel).unwrap_or_else(|error| {
@@ -394,13 +425,42 @@ impl View for Run {
         };
         let table = Self::table(&self.here, &ask);
         let (row, count) = (self.chosen(&table), ask.loaded.report.baselines.len());
+        let stepping = self.stepper.work_item.is_some();
         match (command, ask.work_item) {
+            (Command::ToggleWave | Command::Cancel, _) if stepping => self.stepper.work_item = None,
+            (Command::ToggleWave, _) => {
+                let emulated = table
+                    .columns
+                    .iter()
+                    .find(|(name, _)| *name == Executor::Emulator.name());
+                let fault = emulated.and_then(|(_, judgement)| {
+                    judgement
+                        .fault
+                        .as_ref()
+                        .filter(|_| judgement.verdict == Verdict::Fail)
+                });
+                let stopped = fault
+                    .and_then(|fault| place_of(&fault.work_item, table.baseline.grid))
+                    .filter(|_| ask.work_item.is_none());
+                self.stepper.open(
+                    stopped
+                        .or(state.work_item.take())
+                        .unwrap_or(table.work_item(row)),
+                    stopped.is_some(),
+                );
+            }
+            (Command::PickWorkItem, _) if stepping => ask_work_item(
+                table.baseline.grid,
+                |place, state| state.work_item = Some(place),
+                state,
+            ),
             (Command::NextTest, _) => (self.test, self.row) = ((ask.test + 1) % count, None),
             (Command::PreviousTest, _) => {
                 (self.test, self.row) = ((ask.test + count - 1) % count, None)
             }
-            (Command::PickWorkItem, _) => ask_work_item(table.baseline.grid, state),
+            (Command::PickWorkItem, _) => ask_work_item(table.baseline.grid, follow, state),
             (Command::Save, _) => ask_to_save(ask.clone(), state),
+            _ if stepping => return self.stepper.command(command, state),
             (Command::Cancel, Some(_)) => state.work_item = None,
             (Command::TogglePath, Some(_)) => self.graph = !self.graph,
             (_, Some(_)) if self.graph => return self.cfg.command(command, state),
@@ -433,6 +493,7 @@ impl View for Run {
 
     fn mouse(&mut self, mouse: MouseEvent, state: &mut State) {
         match self.ask(state) {
+            Some(_) if self.stepper.work_item.is_some() => self.stepper.mouse(mouse),
             Some(Ask {
                 work_item: Some(_), ..
             }) if self.graph => self.cfg.mouse(mouse, state),
@@ -488,6 +549,9 @@ impl View for Run {
             table.baseline.launch.name
         )))
         .render(frame::take_top(&mut area, 1), buffer);
+        if self.stepper.work_item.is_some() {
+            return self.stepper.draw(&ask, area, buffer, state);
+        }
         table.draw_verdicts(&mut area, buffer, theme);
         if ask.work_item.is_some() {
             return self.draw_work_item(&ask, area, buffer, state);
@@ -510,8 +574,12 @@ impl View for Run {
     }
 
     fn hints(&self) -> &'static [(Command, &'static str)] {
+        if self.stepper.work_item.is_some() {
+            return wave::HINTS;
+        }
         &[
             (Command::Open, "follow"),
+            (Command::ToggleWave, "step its wave"),
             (Command::NextMismatch, "next wrong"),
             (Command::ShowBisect, "bisect"),
             (Command::ShowReduce, "reduce"),
