@@ -202,7 +202,7 @@ keymap! {
         TryEveryLlvm      ["g v"]                  "Try it on every LLVM",
         CopyLine          ["y"]                    "Copy the line",
         CopyAll           ["Y"]                    "Copy all that is shown",
-        CopyCommand       ["g y"]                  "Copy its command line",
+        CopyRecipe       ["g y"]                  "Copy its command line",
         Save              ["W"]                    "Save it to a file",
     }
     "Workbench" in [] {

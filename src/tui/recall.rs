@@ -6,6 +6,7 @@ use super::state::store::Key;
 use super::views::VIEWS;
 use crate::listing::Language;
 use crate::printable::printable;
+use crate::target::Level;
 use crate::trace::{Point, Stage};
 use crate::variant::{Options, file_word, shell_line};
 
@@ -54,18 +55,45 @@ pub fn of_variant(command: &str, more: &[String], state: &State) -> String {
     )
 }
 
-/// A command on all that the workbench was opened with; without that, on its first two variants' files.
-fn of_all(command: &str, more: &[String], state: &State) -> String {
-    let pair = state.variants.iter().take(2);
-    let (files, options): (Vec<_>, _) = match &state.sweep {
-        Some(sweep) => (sweep.paths.clone(), sweep.options.clone()),
-        None => (
-            pair.map(|variant| variant.input.path.clone()).collect(),
-            state.variant().as_options(),
-        ),
+/// A command on all the files and variants of the matrix.
+fn of_sweep(command: &str, more: &[String], state: &State) -> String {
+    let Some(sweep) = &state.sweep else {
+        return of_variant(command, more, state);
     };
-    let files = Vec::from_iter(files.iter().map(|file| file_word(file)));
-    line(command, &files, more, &options)
+    let files = Vec::from_iter(sweep.paths.iter().map(|file| file_word(file)));
+    line(command, &files, more, &sweep.options)
+}
+
+/// `diff` on the two variants that are compared.
+fn of_pair(more: &[String], state: &State) -> String {
+    /// Both sides' values, if they differ; a side that gives none has `usual`.
+    fn both<T: Clone + PartialEq>(a: &[T], b: &[T], usual: T) -> Vec<T> {
+        let own = |side: &[T]| side.first().unwrap_or(&usual).clone();
+        if a == b {
+            a.into()
+        } else {
+            vec![own(a), own(b)]
+        }
+    }
+    if state.rival.same_ir {
+        return of_sweep("diff", &[more, &["--same-ir".into()]].concat(), state);
+    }
+    let Some(other) = state.variants.get(1 - state.own_side()) else {
+        return of_variant("", &[], state);
+    };
+    let mut pair = [other, state.variant()];
+    pair.rotate_left(1 - state.own_side());
+    let mut files = Vec::from(pair.map(|variant| file_word(&variant.input.path)));
+    files.dedup();
+    let [a, b] = pair.map(|variant| variant.as_options());
+    let options = Options {
+        llvm: both(&a.llvm, &b.llvm, String::new()),
+        cpu: both(&a.cpu, &b.cpu, String::new()),
+        level: both(&a.level, &b.level, Level::default()),
+        options: both(&a.options, &b.options, String::new()),
+        ..a
+    };
+    line("diff", &files, more, &options)
 }
 
 /// A command of the batch kind where there is one that prints the same; else the workbench, opened here.
@@ -73,7 +101,6 @@ pub fn command_line(view: Command, state: &State) -> String {
     use Command::*;
     let own = |command, more: &[String]| of_variant(command, more, state);
     let flag = |name: &str, on: bool| Vec::from_iter(on.then(|| name.to_owned()));
-    let same_ir = flag("--same-ir", state.rival.same_ir);
     let function = named("--function", state.place().function.as_deref());
     let at = match state.key() {
         Key::At(point, function) => Some((point, function)),
@@ -84,11 +111,12 @@ pub fn command_line(view: Command, state: &State) -> String {
         .map(|(point, own)| place(*point, own.as_deref(), state));
     match (view, here) {
         (ShowDoctor, _) => "phiscope doctor".into(),
-        (ShowMatrix, _) => of_all("triage", &[], state),
-        (ShowPasses, _) => of_all("diff", &[flag("--part", true), same_ir].concat(), state),
+        (ShowMatrix, _) => of_sweep("triage", &[], state),
+        (ShowPasses, _) => of_pair(&[flag("--part", true), function].concat(), state),
         // No other command starts from another variant's IR.
         (command, _) if command == ShowSummary || state.rival.same_ir => {
-            of_all("diff", &same_ir, state)
+            let stage = state.stage().filter(|_| !state.variant().is_recorded());
+            of_pair(&named("--until", stage), state)
         }
         (ShowFailure, _) => own("triage", &[]),
         (ShowBisect, _) => own("bisect", &[]),

@@ -158,7 +158,7 @@ impl Workbench {
         );
         let command = view.command_line(state);
         let command = command.unwrap_or_else(|| recall::command_line(entry.command, state));
-        if how == Command::CopyCommand {
+        if how == Command::CopyRecipe {
             state.copy(&command);
             return state.say(format!("copied: {command}"));
         }
@@ -304,7 +304,7 @@ impl Workbench {
         use Command::*;
         let state = &mut self.state;
         let needs_no_compile = command.binding().section == "Workbench" && command != Cancel
-            || [ShowDoctor, CopyAll, CopyCommand, Save].contains(&command)
+            || [ShowDoctor, CopyAll, CopyRecipe, Save].contains(&command)
             || command == PickVariant && state.has_choice();
         match command {
             _ if state.vacant && !needs_no_compile => {
@@ -343,7 +343,7 @@ impl Workbench {
                     .unwrap_or(0);
             }
             Cancel => self.cancel(),
-            CopyAll | CopyCommand | Save => self.take_away(command),
+            CopyAll | CopyRecipe | Save => self.take_away(command),
             _ => match VIEWS.iter().position(|entry| entry.command == command) {
                 // The key of a view also leaves it.
                 Some(at) => self.shown = if at == self.shown { 0 } else { at },

@@ -203,3 +203,15 @@ fn after_a_held_key_the_text_is_that_of_the_step() {
     let (code, last) = text.trim_end().rsplit_once('\n').unwrap();
     assert_eq!(obey(&last[2..]).expect(0).out.trim_end(), code);
 }
+
+#[test]
+fn a_comparison_names_its_two_variants() {
+    let mut bench = Bench::open_all(&["samples/saxpy.cl"], "--cpu oland -O 0,1,2");
+    let command = copied(bench.press("G enter V"), "g y");
+    assert!(
+        command.contains("--until opt") && command.ends_with("-O0,2"),
+        "{command}"
+    );
+    assert!(obey(&command).expect(1).out.contains("saxpy"));
+    obey(&copied(bench.press("P"), "g y")).expect(1);
+}
