@@ -10,6 +10,7 @@ mod dumps;
 mod find;
 pub mod header;
 mod kind;
+mod object;
 mod paste;
 mod record;
 pub mod scratch;
@@ -38,7 +39,7 @@ pub struct Input {
     /// `-` for standard input. After a `#` comes its place in an archive, or its number in a text.
     pub path: PathBuf,
     pub kind: Kind,
-    /// UTF-8 with plain line feeds and no byte order mark; empty for binaries and for a pass log.
+    /// UTF-8 with plain line feeds and no byte order mark; empty for bitcode and for a pass log.
     pub text: Arc<str>,
     binary: Arc<[u8]>,
     /// A pass log, which is never read whole.
@@ -54,6 +55,7 @@ impl Input {
         let input = find::one(path)?;
         match input.kind {
             Kind::SpirV => spirv::translate(input),
+            Kind::CodeObject => object::disassembled(input),
             _ => Ok(input),
         }
     }
@@ -68,15 +70,6 @@ impl Input {
     pub fn from_bytes(path: impl AsRef<Path>, bytes: impl Into<Vec<u8>>) -> Result<Self> {
         let (path, bytes) = (path.as_ref(), bytes.into());
         match Kind::of_binary(&bytes) {
-            Some(kind @ Kind::CodeObject) => {
-                let text = crate::gcn::disassemble(&bytes).map_err(|error| {
-                    error.context(format!("cannot read {} as a code object", path.display()))
-                })?;
-                Ok(Self {
-                    binary: bytes.into(),
-                    ..Self::new(path, kind, &text)
-                })
-            }
             Some(kind) => Ok(Self {
                 binary: bytes.into(),
                 ..Self::new(path, kind, "")

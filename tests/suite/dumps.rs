@@ -186,6 +186,58 @@ fn a_set_of_temporaries_compiles_to_the_assembly_that_is_in_it() {
 }
 
 #[test]
+fn a_code_object_has_the_control_flow_of_its_assembly() {
+    let scratch = Scratch::new();
+    // The first is decoded here, the second by llvm-objdump.
+    for cpu in ["gfx900", "gfx1100"] {
+        let [assembly, object] = ["asm", "obj"].map(|stage| {
+            let file = scratch.path(stage);
+            phiscope(&format!(
+                "compile samples/reduction.cl --cpu {cpu} --until {stage} -o {file}"
+            ))
+            .expect(0);
+            file
+        });
+        // As `hipcc --genco` wraps it: a count, then each part's offset, size and name.
+        let (code, name) = (
+            std::fs::read(&object).unwrap(),
+            format!("hipv4-amdgcn-amd-amdhsa--{cpu}"),
+        );
+        let numbers = [1, 56 + name.len(), code.len(), name.len()]
+            .map(|number| (number as u64).to_le_bytes());
+        let bundle = scratch.file(
+            "bundle",
+            [
+                b"__CLANG_OFFLOAD_BUNDLE__",
+                numbers.as_flattened(),
+                name.as_bytes(),
+                &code,
+            ]
+            .concat(),
+        );
+        let forks = |file: &str| {
+            let blocks = phiscope(&format!("cfg {file} --function reduce_sum --json"))
+                .expect(0)
+                .rows();
+            blocks
+                .iter()
+                .filter(|block| block["successors"].as_array().unwrap().len() == 2)
+                .count()
+        };
+        assert!(forks(&assembly) > 2);
+        assert_eq!(
+            [forks(&object), forks(&bundle)],
+            [forks(&assembly); 2],
+            "{cpu}"
+        );
+        phiscope(&format!("diff {object} {bundle}")).expect(0);
+        Bench::open_all(&[&bundle], "")
+            .shows("◆ reduce_sum")
+            .shows("s_load");
+    }
+}
+
+#[test]
 fn pocl_s_cache_is_listed_and_compiled() {
     let scratch = Scratch::new();
     let mut pocl = Command::new(BINARY);
