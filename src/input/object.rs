@@ -90,9 +90,10 @@ fn as_llc_prints(dump: &str) -> String {
             }
             text += &format!("{}:\n", relabelled(name));
             has_ended = false;
-        } else if let Some(code) = line.strip_prefix('\t').filter(|code| {
-            !["...", "s_code_end"].contains(&code.trim()) && !(has_ended && *code == "s_nop 0")
-        }) {
+        } else if let Some(code) = line.strip_prefix('\t').map(str::trim) {
+            if ["...", "s_code_end"].contains(&code) || has_ended && code == "s_nop 0" {
+                continue;
+            }
             text += &format!("\t{}\n", relabelled(code));
             has_ended = code.starts_with("s_endpgm") || code.starts_with("s_setpc");
         }
