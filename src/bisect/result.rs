@@ -44,6 +44,7 @@ pub fn bisect_result(
 ) -> Result<Examined> {
     let cancel = &plan.checks.cancel;
     let trace = Trace::start(subject.variant.up_to(Stage::Asm).into(), Watch::ALL);
+    let building = (subject.variant.until >= Stage::Asm).then(|| subject.start_object());
     let baselines = subject
         .original(cancel)?
         .ok()
@@ -65,9 +66,9 @@ pub fn bisect_result(
     }
     let end = last_ir(&examined.trace.index());
     let compiled = subject.lower(&examined.trace.code(end, cancel)?, false)?;
-    let executable = match subject.variant.until >= Stage::Asm {
-        true => subject.executable(cancel)?,
-        false => Err(Judgement::new(
+    let executable = match building {
+        Some(building) => building.finish(cancel)?,
+        None => Err(Judgement::new(
             Verdict::Unsupported,
             "the compile stops before there is any",
         )),

@@ -88,10 +88,10 @@ impl Code {
     /// One of the object's instructions. A label is named after its address in the object.
     pub fn text(&self, object: &Object, place: usize) -> String {
         let (instruction, address) = (&self.instructions[place], self.addresses[place]);
-        let own = object
+        let own = object.kernels[..object
             .kernels
-            .iter()
-            .rfind(|kernel| kernel.entry <= address);
+            .partition_point(|kernel| kernel.entry <= address)]
+            .last();
         let wave_size = own
             .or(object.kernels.first())
             .map_or(64, |kernel| kernel.wave_size);
@@ -114,7 +114,10 @@ impl Code {
         for (place, (instruction, &address)) in
             self.instructions.iter().zip(&self.addresses).enumerate()
         {
-            let Some(text) = object.text.iter().find(|text| text.contains(&address)) else {
+            let Some(text) = object
+                .text
+                .get(object.text.partition_point(|text| text.end <= address))
+            else {
                 break;
             };
             if let Some(name) = object.functions.get(&address) {

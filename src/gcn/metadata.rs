@@ -16,6 +16,8 @@ pub struct Kernel {
     pub arguments: Vec<Argument>,
     #[serde(rename = ".reqd_workgroup_size")]
     pub required_size: Option<[u64; 3]>,
+    #[serde(rename = ".max_flat_workgroup_size")]
+    pub largest_group: Option<u64>,
 }
 
 #[derive(Debug, Deserialize)]

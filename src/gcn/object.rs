@@ -14,6 +14,7 @@ use object::{
 use super::descriptor::{self, Descriptor};
 use super::metadata::Metadata;
 use super::{Chip, meaning::field};
+use crate::target::Target;
 
 /// The most memory that a code object's sections may take.
 const SIZE_LIMIT: u64 = 1 << 30;
@@ -60,6 +61,11 @@ impl Object {
     const MISSING: u64 = Self::BASE + SIZE_LIMIT * 3 / 2;
 
     pub fn load(bytes: &[u8]) -> Result<Self> {
+        Self::load_for(bytes, &Target::default())
+    }
+
+    /// LLVM 5 names no cpu in an object, and HSA whatever the triple, so `target` has the last word.
+    pub fn load_for(bytes: &[u8], target: &Target) -> Result<Self> {
         ensure!(is_code_object(bytes), "it is no ELF file for AMDGPU");
         ensure!(
             bytes[4] == 2,
@@ -68,7 +74,9 @@ impl Object {
         );
         let file = File::parse(bytes).context("it is cut off or damaged")?;
         let machine = bytes[48];
-        let Some(chip) = Chip::of_machine(machine.into()) else {
+        let Some(chip) =
+            Chip::of_machine(machine.into()).or(Chip::named(&target.cpu).filter(|_| machine == 0))
+        else {
             let which = if machine == 0 {
                 "no particular cpu".into()
             } else {
@@ -79,6 +87,7 @@ impl Object {
         let mut object = Self {
             chip,
             abi: match bytes[7] {
+                _ if target.triple.contains("mesa3d") => Abi::Mesa,
                 64 => Abi::Hsa(bytes[8].saturating_add(2)),
                 66 => Abi::Mesa,
                 _ => Abi::Other,

@@ -101,7 +101,7 @@ fn code(
     } else {
         Stage::Asm
     };
-    let output = match subject.output(until, cancel)? {
+    let output = match super::emulate::output(&subject.start(until), cancel)? {
         Ok(output) => output,
         Err(failure) => return Ok(Err(Judgement::new(Verdict::NotBuilt, failure))),
     };

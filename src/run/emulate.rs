@@ -1,6 +1,7 @@
 //! Launches on the emulator, from the pipeline's code object or from a file.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 
@@ -10,7 +11,7 @@ use super::{Column, MachineSteps, Plan, foreign};
 use crate::exec::Stop;
 use crate::exec::emulator::{self, Dispatch, Executable, Settings};
 use crate::failure::worst;
-use crate::gcn::Chip;
+use crate::gcn::{Chip, Object};
 use crate::llvm::program::Program;
 use crate::step::{Stage, StepId};
 use crate::trace::{Point, Trace, Watch};
@@ -30,6 +31,41 @@ pub fn beyond_emulator(variant: &Variant) -> Option<String> {
         "the emulator cannot run {what}; it has {}",
         Chip::KNOWN
     ))
+}
+
+/// What a compile writes.
+pub(super) fn output(trace: &Trace, cancel: &Cancel) -> Result<Built<Arc<[u8]>>> {
+    trace.wait(cancel)?;
+    Ok(trace.output().ok_or_else(|| {
+        worst(&trace.index().failures)
+            .map(ToString::to_string)
+            .unwrap_or_default()
+    }))
+}
+
+/// The compile of a code object, or why the emulator has no use for one.
+pub struct Building(Result<Trace, String>);
+
+impl Building {
+    /// The code, or the verdict on every launch if there is none to run.
+    pub fn finish(&self, cancel: &Cancel) -> Result<Result<Executable, Judgement>> {
+        let trace = match &self.0 {
+            Ok(trace) => trace,
+            Err(why) => return Ok(Err(Judgement::new(Verdict::Unsupported, why))),
+        };
+        let unloaded = |error| {
+            Judgement::new(
+                Verdict::Unsupported,
+                format!("the code object cannot be loaded: {error:#}"),
+            )
+        };
+        Ok(match output(trace, cancel)? {
+            Ok(bytes) => Object::load_for(&bytes, &trace.variant().target)
+                .map(Executable::of)
+                .map_err(unloaded),
+            Err(failure) => Err(Judgement::new(Verdict::NotBuilt, failure)),
+        })
+    }
 }
 
 /// What LLVM made of a program, in the form in which its result is looked at.
@@ -64,47 +100,31 @@ impl Subject {
         })
     }
 
-    /// What the compile writes if it goes on to this stage.
-    pub(super) fn output(
-        &self,
-        until: Stage,
-        cancel: &Cancel,
-    ) -> Result<Built<std::sync::Arc<[u8]>>> {
-        let trace = Trace::start_for_output(
+    /// Starts a compile that goes on to this stage.
+    pub(super) fn start(&self, until: Stage) -> Trace {
+        Trace::start_for_output(
             Variant {
                 until,
                 ..(*self.variant).clone()
             }
             .into(),
-        );
-        trace.wait(cancel)?;
-        Ok(trace.output().ok_or_else(|| {
-            worst(&trace.index().failures)
-                .map(ToString::to_string)
-                .unwrap_or_default()
-        }))
+        )
     }
 
-    /// The pipeline's code object, or the verdict on every launch if there is none to run.
+    /// Starts on the pipeline's code object, so that it is built while the reference runs.
+    pub fn start_object(&self) -> Building {
+        Building(beyond_emulator(&self.variant).map_or_else(|| Ok(self.start(Stage::Obj)), Err))
+    }
+
     pub fn executable(&self, cancel: &Cancel) -> Result<Result<Executable, Judgement>> {
-        if let Some(why) = beyond_emulator(&self.variant) {
-            return Ok(Err(Judgement::new(Verdict::Unsupported, why)));
-        }
-        Ok(match self.output(Stage::Obj, cancel)? {
-            Ok(bytes) => Executable::load(&bytes).map_err(|error| {
-                Judgement::new(
-                    Verdict::Unsupported,
-                    format!("the code object cannot be loaded: {error:#}"),
-                )
-            }),
-            Err(failure) => Err(Judgement::new(Verdict::NotBuilt, failure)),
-        })
+        self.start_object().finish(cancel)
     }
 
     /// The emulator's column; if `or_ir`, the interpreter's where the emulator has nothing to say.
     pub(super) fn run_latest(
         &self,
         or_ir: bool,
+        building: Option<&Building>,
         baselines: &[Baseline],
         plan: &Plan,
     ) -> Result<Vec<Column<'static>>> {
@@ -112,7 +132,7 @@ impl Subject {
         let fits = plan.object.is_some()
             || beyond_emulator(&self.variant).is_none() && self.variant.until >= Stage::Asm;
         let emulated = if fits || !or_ir {
-            self.run_emulated(baselines, plan)?
+            self.run_emulated(building, baselines, plan)?
         } else {
             None
         };
@@ -141,7 +161,12 @@ impl Subject {
     }
 
     /// `None` if the step asked for comes before instruction selection.
-    fn run_emulated(&self, baselines: &[Baseline], plan: &Plan) -> Result<Option<Vec<Judgement>>> {
+    fn run_emulated(
+        &self,
+        building: Option<&Building>,
+        baselines: &[Baseline],
+        plan: &Plan,
+    ) -> Result<Option<Vec<Judgement>>> {
         let cancel = &plan.checks.cancel;
         if let Some(object) = &plan.object {
             let executable = Executable::load(object.bytes())?;
@@ -172,7 +197,10 @@ impl Subject {
                 trace.index().step(id).stage == Stage::Codegen || point == Point::Before(id);
             stopped = is_mir.then(|| (trace, StepId(id.0 - u32::from(point == Point::Before(id)))));
         }
-        let executable = match self.executable(cancel)? {
+        let executable = match building.map_or_else(
+            || self.executable(cancel),
+            |building| building.finish(cancel),
+        )? {
             Ok(executable) => executable,
             Err(judgement) => return Ok(Some(vec![judgement])),
         };

@@ -21,7 +21,7 @@ use crate::opencl::{self, Device};
 use crate::trace::Selector;
 use crate::worker::Cancel;
 pub use device::Builder;
-pub use emulate::{Compiled, beyond_emulator};
+pub use emulate::{Building, Compiled, beyond_emulator};
 pub use follow::{Followed, Visits};
 pub use judge::{Baseline, Checks, Judgement, MOST_MISMATCHES, Verdict};
 pub use machine::MachineSteps;
@@ -237,6 +237,12 @@ impl Subject {
             .suite
             .as_ref()
             .is_some_and(|suite| suite.expects_build_failure);
+        let emulates = plan
+            .executors
+            .iter()
+            .any(|executor| matches!(executor, Executor::Emulator | Executor::Latest));
+        let building =
+            (emulates && plan.step.is_none() && plan.object.is_none()).then(|| self.start_object());
         let original = match self.original(cancel) {
             Err(error) if expects_failure && !error.is::<crate::worker::Cancelled>() => {
                 Err(error.to_string())
@@ -270,6 +276,7 @@ impl Subject {
             if let (Executor::Emulator | Executor::Latest, Ok(_)) = (executor, &original) {
                 columns.extend(self.run_latest(
                     matches!(executor, Executor::Latest),
+                    building.as_ref(),
                     &baselines,
                     plan,
                 )?);

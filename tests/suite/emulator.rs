@@ -301,6 +301,16 @@ fn both_abis_run_on_each_generation_from_the_pipeline_or_a_file() {
         .expect(0)
         .rows();
     assert_eq!(rows[1]["on"], "compiled");
+    let large = scratch.file(
+        "large.cl",
+        "/*!\n[test]\nglobal_size: 512\nlocal_size: 512\n!*/\nkernel void k() {}",
+    );
+    assert!(
+        phiscope(&format!("run {large} --pipeline amdhsa --on emulator"))
+            .expect(2)
+            .out
+            .contains("more than 256")
+    );
 }
 
 #[test]

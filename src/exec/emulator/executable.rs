@@ -26,15 +26,18 @@ pub struct Executable {
 
 impl Executable {
     pub fn load(bytes: &[u8]) -> Result<Self> {
-        let object = Object::load(bytes)?;
-        Ok(Self {
+        Object::load(bytes).map(Self::of)
+    }
+
+    pub fn of(object: Object) -> Self {
+        Self {
             code: Code::of(&object),
             object: object.into(),
             files: (register::SCALARS, register::VECTORS),
             replaced: BTreeMap::new(),
             origins: Vec::new(),
             patches: Vec::new(),
-        })
+        }
     }
 
     pub fn has_atomics(&self) -> bool {

@@ -90,9 +90,21 @@ impl Space {
             }
         };
         refuse_if(launch.has_images(kernel), "images and samplers")?;
+        // LLVM counts on this limit, and a driver refuses a launch that is past it.
+        let listed = object
+            .metadata
+            .kernels
+            .iter()
+            .find(|own| own.name == kernel.name);
+        let largest = listed
+            .and_then(|own| own.largest_group)
+            .unwrap_or(LARGEST_GROUP)
+            .min(LARGEST_GROUP);
         refuse_if(
-            grid.group_size() > LARGEST_GROUP,
-            &format!("a group of more than {LARGEST_GROUP} work-items"),
+            grid.group_size() > largest,
+            &format!(
+                "a group of more than {largest} work-items, which is the most that the kernel was compiled for"
+            ),
         )?;
         refuse_if(
             descriptor.private_size > MOST_PRIVATE,
