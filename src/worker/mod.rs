@@ -8,6 +8,7 @@
 //! kills a job's process group when the job's socket closes.
 
 mod cancel;
+mod heap;
 mod job;
 mod program;
 pub(crate) mod serve;
@@ -15,6 +16,7 @@ mod server;
 mod wire;
 
 pub use cancel::{Cancel, Cancelled};
+pub use heap::trim_heap;
 pub use job::{Ended, Exit, Job, Limits};
 pub use program::Program;
 pub use server::{ARGUMENT, Server, use_executable};

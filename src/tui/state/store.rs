@@ -16,7 +16,7 @@ use crate::input::Input;
 use crate::trace::{Absent, Point, Trace};
 use crate::tui::document::Document;
 use crate::tui::job::{Job, Jobs};
-use crate::worker::Cancel;
+use crate::worker::{Cancel, trim_heap};
 
 /// Documents are made on many threads, and what the allocator keeps for each adds over half to this.
 const BUDGET: usize = 120 << 20;
@@ -48,6 +48,8 @@ struct Lane {
 pub struct Store {
     cache: LruCache<Key, Fetched>,
     bytes: usize,
+    /// Since the heap was last trimmed.
+    freed: usize,
     /// What was asked for in vain since the last [`Store::fetch`].
     wanted: Vec<Key>,
     now: Lane,
@@ -59,6 +61,7 @@ impl Default for Store {
         Store {
             cache: LruCache::unbounded(),
             bytes: 0,
+            freed: 0,
             wanted: Vec::new(),
             now: Lane::default(),
             ahead: Lane::default(),
@@ -105,7 +108,12 @@ impl Store {
         self.bytes += weight(&fetched);
         self.bytes -= self.cache.put(key, fetched).as_ref().map_or(0, weight);
         while self.bytes > BUDGET && self.cache.len() > FEWEST {
-            self.bytes -= self.cache.pop_lru().map_or(0, |(_, old)| weight(&old));
+            let freed = self.cache.pop_lru().map_or(0, |(_, old)| weight(&old));
+            (self.bytes, self.freed) = (self.bytes - freed, self.freed + freed);
+        }
+        if self.freed > BUDGET / 8 {
+            self.freed = 0;
+            std::thread::spawn(trim_heap);
         }
     }
 
