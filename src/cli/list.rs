@@ -21,8 +21,11 @@ pub struct List {
     files: Vec<PathBuf>,
 }
 
-/// Write one such program as a plain file, for the stock tools
+/// Write a program out of an archive, a dump or a text as a plain file, for the stock tools
 #[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  phiscope extract 'report.zip#kernel.cl' -o kernel.cl\n  phiscope extract 'issue.md#2' | llc"
+)]
 pub struct Extract {
     /// A name that `phiscope list` gives
     file: PathBuf,
