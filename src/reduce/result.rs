@@ -4,7 +4,7 @@
 //! defined, and again once compiled, where it must differ. So it cannot drift into a kernel's own bug.
 
 use std::path::Path;
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
 
 use anyhow::{Context, Result, bail};
 
@@ -32,6 +32,11 @@ struct Differs<'a> {
     /// The candidates are source. If they are IR, the middle end that they get.
     as_source: bool,
     passes: String,
+    /// The front end takes most of a test's time, so the IR that the reference got is compiled on.
+    /// That has line numbers, which could hide the wrong result.
+    reuses_front_end: bool,
+    /// The runs of source that has passed since the last was saved.
+    passed: Mutex<Vec<(Arc<str>, Baseline)>>,
 }
 
 /// What a reduction must keep of a wrong result: the kind of its fault, or else that a defined value is wrong.
@@ -84,11 +89,22 @@ impl Differs<'_> {
     }
 
     /// `None` if it does not build, or is not defined.
-    fn baseline(&self, candidate: &Subject, cancel: &Cancel) -> Option<Baseline> {
-        let program = candidate
-            .lower(&candidate.original(cancel).ok()?.ok()?, false)
-            .ok()?;
-        self.run(program.into(), self.launch())
+    fn baseline(&self, candidate: &Subject, cancel: &Cancel) -> Option<(Baseline, Code)> {
+        let code = candidate.original(cancel).ok()?.ok()?;
+        Some((
+            self.run(candidate.lower(&code, false).ok()?.into(), self.launch())?,
+            code,
+        ))
+    }
+
+    /// `code` is the candidate's IR before any pass.
+    fn compile(&self, candidate: &Subject, code: &Code, cancel: &Cancel) -> Result<Compiled> {
+        if !self.reuses_front_end {
+            return candidate.build(self.wrong.machine, cancel);
+        }
+        let mut rest = candidate.on_ir(code, &candidate.variant.passes, self.stage())?;
+        Arc::make_mut(&mut rest.variant).internalize = candidate.variant.internalize;
+        rest.build(self.wrong.machine, cancel)
     }
 
     fn run(&self, program: Arc<Program>, launch: Launch) -> Option<Baseline> {
@@ -111,10 +127,8 @@ impl Differs<'_> {
         cancel: &Cancel,
     ) -> Result<Option<(Baseline, Compiled)>> {
         let pair = candidate.ok().and_then(|candidate| {
-            Some((
-                self.baseline(&candidate, cancel)?,
-                candidate.build(self.wrong.machine, cancel).ok()?,
-            ))
+            let (baseline, code) = self.baseline(&candidate, cancel)?;
+            Some((baseline, self.compile(&candidate, &code, cancel).ok()?))
         });
         let pair = pair.filter(|(baseline, compiled)| self.is_wrong(baseline, compiled));
         cancel.check()?;
@@ -185,9 +199,15 @@ impl Differs<'_> {
             .unwrap_or(whole.to_string());
         self.shrink_launch(&own, keeper, cancel)?;
         let is_wrong = |variant: Variant, cancel: &Cancel| {
-            Ok(self
-                .shown(self.candidate(&variant.input.text), cancel)?
-                .is_some())
+            let text = &variant.input.text;
+            let Some((baseline, _)) = self.shown(self.candidate(text), cancel)? else {
+                return Ok(false);
+            };
+            self.passed
+                .lock()
+                .expect("no holder panics")
+                .push((text.clone(), baseline));
+            Ok(true)
         };
         source::reduce(
             Goal::Wrong(
@@ -288,7 +308,9 @@ pub fn reduce_result(
         });
         buffer.expected = None;
     }
-    let test = Differs {
+    let mut test = Differs {
+        reuses_front_end: as_source,
+        passed: Mutex::default(),
         subject,
         wrong,
         launch: launch.into(),
@@ -303,8 +325,18 @@ pub fn reduce_result(
             variant.passes.clone()
         },
     };
+    test.reuses_front_end = as_source
+        && test
+            .shown(test.candidate(&variant.input.text), cancel)?
+            .is_some();
     let dress = |program: &str| {
-        let baseline = test.baseline(&test.candidate(program)?, cancel);
+        let passed = std::mem::take(&mut *test.passed.lock().expect("no holder panics"));
+        let known = passed
+            .into_iter()
+            .find(|(text, _)| **text == *program)
+            .map(|(_, baseline)| baseline);
+        let baseline =
+            known.or_else(|| Some(test.baseline(&test.candidate(program).ok()?, cancel)?.0));
         cancel.check()?;
         Ok(test.test_text(
             program,

@@ -83,6 +83,8 @@ impl Driver<'_> {
             } else {
                 functions = toolchain.kernels(&code, cancel)?;
             }
+        } else if self.variant.internalize {
+            functions = toolchain.kernels(&code, cancel)?;
         }
         if let Some(opt) = self
             .variant
