@@ -399,14 +399,15 @@ impl Decoder<'_> {
     fn sdwa(&mut self, format: Format, codes: &mut [u32; 3], flags: &mut Operand) {
         (self.size, self.made.form) = (2, Form::Sdwa);
         codes[0] = self.get((32, 8)) + 256;
-        for place in 0..if format == Format::Vop1 { 1 } else { 2 } {
+        let count = if format == Format::Vop1 { 1 } else { 2 };
+        for (place, code) in codes[..count].iter_mut().enumerate() {
             let at = 48 + place as u32 * 8;
             self.made.selects[place] =
                 Select::from_repr(self.get((at, 3)) as usize).unwrap_or_default();
             self.made.sext |= u8::from(self.bit(at + 3)) << place;
             self.made.neg |= u8::from(self.bit(at + 4)) << place;
             self.made.abs |= u8::from(self.bit(at + 5)) << place;
-            codes[place] -= 256 * self.get((at + 7, 1));
+            *code -= 256 * self.get((at + 7, 1));
         }
         if format != Format::Vopc {
             self.made.result_select =

@@ -151,7 +151,7 @@ impl Files {
                 let wanted = plan.wanted(&kernels)?;
                 wanted
                     .into_iter()
-                    .filter_map(|kernel| plan.recipe.launches(kernel).into_iter().next())
+                    .filter_map(|kernel| plan.recipe.launches(kernel).next())
                     .collect::<Result<_>>()?
             }
         };

@@ -48,7 +48,8 @@ fn emulate(cpu: &str, body: &str, expected: impl Fn(u32) -> u32) -> Value {
 #[test]
 fn modifiers_modes_and_moves_between_lanes_do_as_the_manuals_say() {
     const TENTH: &str = "v_mov_b32 v3, 0x3dcccccd; v_mov_b32 v4, 1.0";
-    let cases: &[(&str, &str, fn(u32) -> u32)] = &[
+    type Expected = fn(u32) -> u32;
+    let cases: &[(&str, &str, Expected)] = &[
         (
             "gfx900",
             "v_mov_b32 v2, 99; v_mov_b32_dpp v2, v0 row_shr:3",

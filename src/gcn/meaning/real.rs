@@ -192,7 +192,8 @@ fn each_format<F: Real>(t: &mut Table) {
     );
     t.add(&name("cvt_i32"), one(|a: F| a.wide() as i32));
     t.add(&name("cvt_u32"), one(|a: F| a.wide() as u32));
-    let functions: [(&str, fn(f64) -> f64); 8] = [
+    type Function = fn(f64) -> f64;
+    let functions: [(&str, Function); 8] = [
         ("rcp", f64::recip),
         ("rcp_iflag", f64::recip),
         ("rsq", |a| a.sqrt().recip()),

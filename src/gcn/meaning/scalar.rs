@@ -163,7 +163,8 @@ impl Table {
         let name = |name: &str| format!("{name}{bits}");
         let bit = move |number: u64| number as u32 & (bits - 1);
         let signed_numbered = if bits == 64 { &[I64, B32] } else { numbered };
-        let logic: [(&str, fn(u64, u64) -> u64); 10] = [
+        type Logic = fn(u64, u64) -> u64;
+        let logic: [(&str, Logic); 10] = [
             ("and_b", |a, b| a & b),
             ("or_b", |a, b| a | b),
             ("xor_b", |a, b| a ^ b),
