@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Times phiscope beside the stock tools, and prints rows for docs/benchmarks.md.
 #
-# usage: scripts/bench.sh                          on Debian's darktable and hashcat kernels
+# usage: scripts/bench.sh                          every table, on Debian's darktable and hashcat kernels
 #        scripts/bench.sh JOB,... FILE [OPTION...] on any file; the jobs are trace, cfg, diff,
-#                                                  triage, bisect and reduce
+#                                                  triage, bisect, reduce and source
+# The peers are Debian's llvm-N, graphviz, cvise and oclgrind.
 set -euo pipefail
 manifest=$(realpath "$(dirname "$0")/../Cargo.toml")
 bench() { cargo bench -q --manifest-path "$manifest" --bench peers -- "$1" "$(realpath "$2")" "${@:3}"; }
@@ -31,6 +32,15 @@ echo '| --- | --- | --- | --- | --- | --- |'
 darktable trace basic.cl --llvm 19 --cpu gfx900
 hashcat trace m00000_a3-pure.cl --llvm 22 --cpu gfx1030
 darktable diff basic.cl --llvm 19,22
-darktable triage,bisect,reduce basic.cl --llvm 22 --cpu cayman
-hashcat triage,bisect,reduce m00000_a3-pure.cl --llvm 22 --cpu cayman
+darktable triage,bisect,reduce,source basic.cl --llvm 22 --cpu cayman
+hashcat triage,bisect,reduce,source m00000_a3-pure.cl --llvm 22 --cpu cayman
 hashcat triage,reduce m03200-pure.cl --llvm 22 --cpu redwood
+hashcat reduce m00100_a0-optimized.cl --llvm 22 --cpu cayman
+hashcat reduce m00500-pure.cl --llvm 22 --cpu cayman
+darktable reduce bilateral.cl --llvm 22 --cpu cayman
+darktable reduce bilateral.cl --llvm 14 --cpu tahiti --llvm-arg=-global-isel
+darktable reduce demosaic_ppg.cl --llvm 14 --cpu tahiti --llvm-arg=-global-isel
+for other in run passlog; do
+    echo
+    cargo bench -q --manifest-path "$manifest" --bench $other
+done
