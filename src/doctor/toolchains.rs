@@ -10,7 +10,7 @@ use regex::Regex;
 
 use super::machine::Machine;
 use super::{Section, side_by_side, word};
-use crate::input::bitcode;
+use crate::toolchain::bitcode;
 use crate::toolchain::{self, Toolchain};
 use crate::worker::{Exit, Limits, Program};
 

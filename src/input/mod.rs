@@ -4,11 +4,9 @@
 //! programs that it holds (`split`), and a driver's dump gives up what it records (`dumps`). `find`
 //! names each program so that the name alone leads back to it.
 
-pub mod bitcode;
 mod command;
 mod dumps;
 mod find;
-pub mod header;
 mod kind;
 mod object;
 mod paste;

@@ -1,10 +1,12 @@
 //! One LLVM, with its clang and libclc, and the one interface to it: through its library in a
 //! worker where it has one, and through its `opt` and `llc` where it has not.
 
+pub mod bitcode;
 mod choices;
 mod editor;
 mod find;
 mod follow;
+pub mod header;
 mod names;
 mod passes;
 mod programs;
@@ -18,7 +20,6 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Context, Result, anyhow, bail};
 use rustc_hash::FxHashMap;
 
-use crate::input::{bitcode, header};
 use crate::llvm::program::{Lowering, Program};
 use crate::llvm::protocol::{Code, Compile, Event, FunctionSummary, Request, Summary, Tool};
 use crate::target::{Level, Target};

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use crate::input::{Dialect, Input, bitcode};
-use crate::toolchain::Toolchain;
+use crate::input::{Dialect, Input};
+use crate::toolchain::{Toolchain, bitcode};
 
 /// The variables that name a folder, then the usual ones.
 fn roots(variables: &[&str], usual: &[&str]) -> Vec<PathBuf> {

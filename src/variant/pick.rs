@@ -7,12 +7,12 @@ use clap::ValueEnum;
 
 use super::wanted::Wanted;
 use super::{Choice, Options, Variant, offload, spir};
-use crate::input::{Dialect, Input, Kind, Record, header};
+use crate::input::{Dialect, Input, Kind, Record};
 use crate::llvm::protocol::Summary;
 use crate::pipeline::Pipeline;
 use crate::step::Stage;
 use crate::target::{Level, Target, architecture};
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Toolchain, header};
 use crate::worker::Cancel;
 
 impl Options {

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::Choice;
-use crate::input::{Dialect, bitcode};
+use crate::input::Dialect;
 use crate::nearest::suggest;
 use crate::pipeline::{Pipeline, PipelineTarget};
 use crate::target::architecture;
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Toolchain, bitcode};
 
 pub(super) struct Wanted<'a> {
     pub triple: Option<&'a str>,

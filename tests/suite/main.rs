@@ -15,6 +15,7 @@ mod flow_stock;
 mod graph_views;
 mod harness;
 mod inputs;
+mod layers;
 mod matrix_view;
 mod mutation;
 mod passlog;

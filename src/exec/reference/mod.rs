@@ -4,7 +4,9 @@
 //! thread with the finest checks, so that the fault which is told is real and always the same.
 
 mod access;
+mod control;
 mod integer;
+mod reach;
 mod real;
 mod registers;
 mod space;
@@ -23,9 +25,10 @@ use super::{Kind, Output, Outputs, Place, Stop};
 use crate::launch::{Grid, Launch};
 use crate::llvm::program::{Int, Kernel, Op, Pc, Program, Real};
 use crate::worker::Cancel;
+use control::Context;
 use space::{Manner, Space};
 pub use space::{dispatch_packet, implicit_arguments};
-use wave::{Context, Pause, Wave};
+use wave::{Pause, Wave};
 
 pub const MOST_EVENTS: usize = 1 << 20;
 

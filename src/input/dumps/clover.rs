@@ -10,7 +10,8 @@ use regex::Regex;
 
 use crate::input::paste::{Lines, Piece};
 use crate::input::spot::Spot;
-use crate::input::{Input, Kind, Record, header};
+use crate::input::{Input, Kind, Record};
+use crate::toolchain::header;
 
 const MARK: &str = "// Options: ";
 const SOURCE: &str = "Clover's dump";
