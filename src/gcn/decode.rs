@@ -117,11 +117,12 @@ pub(super) const INLINE_FLOATS: [f64; 9] = [
 
 /// The format in which an operand of this type gets an inline float.
 pub(super) fn inline_format(of: Type) -> Float {
-    of.format().unwrap_or(if of.bits() == 64 {
-        Float::Double
-    } else {
-        Float::Single
-    })
+    of.format()
+        .unwrap_or(if matches!(of, Type::B64 | Type::I64) {
+            Float::Double
+        } else {
+            Float::Single
+        })
 }
 
 struct Decoder<'a> {

@@ -71,7 +71,9 @@ fn constant(value: u64, of: Type) -> String {
         .find(|&&float| inline_format(of).encode(float) == value);
     match (signed_field(value as i64, 0, of.words() * 32), float) {
         (small @ -16..=64, _) => small.to_string(),
-        (_, Some(float)) if float.abs() < 0.5 && of.bits() < 64 => "0.15915494".into(),
+        (_, Some(float)) if float.abs() < 0.5 && inline_format(of) != Format::Double => {
+            "0.15915494".into()
+        }
         (_, Some(float)) => format!("{float:?}"),
         _ if of == Type::Float(Format::Double) => format!("{:#x}", value >> 32),
         _ => format!("{:#x}", value as u32),

@@ -123,6 +123,11 @@ fn modifiers_modes_and_moves_between_lanes_do_as_the_manuals_say() {
         ),
         (
             "gfx90a",
+            "v_mov_b32 v4, 2.0; v_pk_add_f32 v[2:3], v[4:5], 1.0 op_sel_hi:[0,0]",
+            |_| 3f32.to_bits(),
+        ),
+        (
+            "gfx90a",
             "v_cvt_f32_u32 v4, v0; v_mov_b32 v5, 2.0; v_pk_mul_f32 v[2:3], v[4:5], v[4:5] op_sel:[0,1]",
             |lane| (lane as f32 * 2.0).to_bits(),
         ),

@@ -24,6 +24,8 @@ pub enum Type {
     B64,
     /// It differs from `B64` in how a 32-bit literal is widened.
     I64,
+    /// Two singles. An inline float is the first of them.
+    Pair,
     Float(Format),
     /// A bit for each lane.
     Flag,
@@ -34,7 +36,7 @@ impl Type {
         match self {
             Self::B16 => 16,
             Self::B32 => 32,
-            Self::B64 | Self::I64 | Self::Flag => 64,
+            Self::B64 | Self::I64 | Self::Pair | Self::Flag => 64,
             Self::Float(format) => format.bits(),
         }
     }
@@ -168,20 +170,20 @@ impl Meaning {
 
     /// Its result, whether it sets flags, and its sources. Memory instructions have sizes instead.
     pub fn types(self) -> (Option<Type>, bool, [Option<Type>; 4]) {
-        use Type::{B32, B64};
+        use Type::{B32, B64, Pair};
         let all = |types: &[Type]| std::array::from_fn(|place| types.get(place).copied());
         let (result, sources): (_, &[Type]) = match self {
             Self::Scalar(op) | Self::ScalarByLane(op) => (op.result, op.sources),
             Self::SaveExec { op, .. } => (op.result, &op.sources[..1]),
             Self::Vector(op) => return (op.result, op.flags, all(&op.sources)),
             Self::Packed(op) if op.sources[0].bits() == 32 => {
-                (Some(B64), &[B64; 3][..op.sources.len()])
+                (Some(B64), &[Pair; 3][..op.sources.len()])
             }
             Self::Packed(op) | Self::Mixed(op, _) => (Some(B32), &op.sources),
             Self::Across(Across::ReadFirstLane | Across::Swap | Across::Swizzle) => {
                 (Some(B32), &[B32])
             }
-            Self::Across(Across::PackedMove) => (Some(B64), &[B64; 2]),
+            Self::Across(Across::PackedMove) => (Some(B64), &[Pair; 2]),
             Self::Across(Across::PermuteRows { .. }) => (Some(B32), &[B32; 3]),
             Self::Across(Across::Indexed { of, .. }) => return (Some(of), false, all(&[of])),
             Self::Across(_) => (Some(B32), &[B32; 2]),
