@@ -421,3 +421,13 @@ fn a_wave_is_stepped_in_the_workbench() {
         .press("x")
         .lacks("exec ");
 }
+
+#[test]
+fn where_mir_cannot_be_run_a_range_is_given() {
+    let case = "tests/cases/miscompile-floor-f64-gfx6";
+    let story = phiscope(&format!("bisect {case}/input.ll --launch {case}/launch.program_test --cpu tahiti --llvm {} --llvm-arg=-global-isel", newest())).expect(0).out;
+    assert!(
+        story.contains("(irtranslator) to") && story.contains("(instruction-select), between"),
+        "{story}"
+    );
+}
