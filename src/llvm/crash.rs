@@ -54,6 +54,7 @@ pub(crate) fn catch_signals() {
 pub(super) fn install() {
     catch_signals();
     c!(LLVMInstallFatalErrorHandler(Some(on_fatal)));
+    super::cxx::report_failed_allocations();
     std::panic::set_hook(Box::new(|panic| {
         stderr::release();
         eprintln!("{}{panic}", super::protocol::PANIC_MARK);

@@ -62,6 +62,15 @@ pub(super) fn missing() -> Option<&'static str> {
         .map(|names| names[0])
 }
 
+/// As in the tools, a failed `new` is reported and ends the process. It would otherwise throw.
+pub(super) fn report_failed_allocations() {
+    static INSTALL: Symbol = Symbol::new("_ZN4llvm33install_out_of_memory_new_handlerEv");
+    if find(INSTALL.name()).is_some() {
+        // SAFETY: it takes and gives nothing.
+        unsafe { INSTALL.function::<extern "C" fn()>()() }
+    }
+}
+
 /// The function with one of `names`.
 unsafe fn either<F>(names: [&str; 2]) -> F {
     let address = names

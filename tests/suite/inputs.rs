@@ -186,7 +186,7 @@ fn the_workbench_offers_the_list() {
     bench
         .shows("Files and variants")
         .shows("two.txt#2  LLVM IR")
-        .shows("*p = N");
+        .shows("kernel void k(global int *p)");
     bench
         .press("down enter")
         .lacks("Files and variants")
