@@ -18,6 +18,6 @@ pub use code::{Code, disassemble};
 pub use decode::decode;
 pub use descriptor::{Descriptor, Given};
 pub use instruction::{Dpp, Form, Instruction, Operand, Select, Unused, register};
-pub use object::{Abi, Object, is_code_object};
+pub use object::{Abi, Damaged, Object, is_code_object};
 pub use opcodes::Format;
 pub use print::register_name;

@@ -54,6 +54,16 @@ pub struct Object {
     pub metadata: Metadata,
 }
 
+/// Marks the errors of a file that no other reader will do better with.
+#[derive(Debug)]
+pub struct Damaged;
+
+impl std::fmt::Display for Damaged {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("it is cut off or damaged")
+    }
+}
+
 type File<'a> = ElfFile64<'a, LittleEndian>;
 
 impl Object {
@@ -72,7 +82,7 @@ impl Object {
             "it is a 32-bit ELF file, as R600's are; only {} can be read",
             Chip::KNOWN
         );
-        let file = File::parse(bytes).context("it is cut off or damaged")?;
+        let file = File::parse(bytes).context(Damaged)?;
         let machine = bytes[48];
         let Some(chip) =
             Chip::of_machine(machine.into()).or(Chip::named(&target.cpu).filter(|_| machine == 0))
@@ -101,7 +111,7 @@ impl Object {
             kernels: Vec::new(),
             metadata: Metadata::default(),
         };
-        object.fill(&file).context("it is cut off or damaged")?;
+        object.fill(&file).context(Damaged)?;
         Ok(object)
     }
 

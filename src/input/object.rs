@@ -13,6 +13,8 @@ pub(super) fn disassembled(input: Input) -> Result<Input> {
     let text = match crate::gcn::disassemble(input.bytes()) {
         Ok(own) if !own.contains(".long ") => Ok(own),
         Ok(own) => Ok(by_objdump(input.bytes()).unwrap_or(own)),
+        // llvm-objdump can warn of a damaged table without end.
+        Err(own) if own.is::<crate::gcn::Damaged>() => Err(own),
         Err(own) => {
             by_objdump(input.bytes()).map_err(|stock| anyhow::anyhow!("{own:#}; {stock:#}"))
         }

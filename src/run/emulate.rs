@@ -169,7 +169,8 @@ impl Subject {
     ) -> Result<Option<Vec<Judgement>>> {
         let cancel = &plan.checks.cancel;
         if let Some(object) = &plan.object {
-            let executable = Executable::load(object.bytes())?;
+            let executable = Executable::load(object.bytes())
+                .map_err(|error| error.context(format!("cannot run {}", object.name())))?;
             return Ok(Some(
                 baselines
                     .iter()

@@ -135,7 +135,8 @@ impl Files {
                 "{name} is a code object, which has no steps and runs only on the emulator; to compare it with the reference, run its source with --object {name}"
             );
         }
-        let executable = Executable::load(self.input.bytes())?;
+        let executable =
+            Executable::load(self.input.bytes()).with_context(|| format!("cannot run {name}"))?;
         let (object, mut report) = (&executable.object, Report::default());
         let kernels = kernels(object);
         if kernels.is_empty() {

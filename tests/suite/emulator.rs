@@ -325,10 +325,14 @@ fn a_cut_off_or_foreign_code_object_gets_a_clear_error() {
     let bytes = std::fs::read(assemble(&scratch, "gfx900", "")).unwrap();
     let mut later = bytes.clone();
     later[48] = 0x41;
+    // The last section is the symbol table; this is a high byte of its size.
+    let mut endless = bytes.clone();
+    endless[bytes.len() - 26] = 0xbc;
     let host = &std::fs::read(BINARY).unwrap()[..4096];
     for (bytes, said) in [
         (&bytes[..bytes.len() / 2], "cut off"),
         (&bytes[..30], "cut off"),
+        (&endless, "damaged"),
         (&later, "another cpu"),
         (host, "another machine"),
     ] {
