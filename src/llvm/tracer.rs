@@ -327,7 +327,7 @@ fn is_due(loading: Duration, last: Usage, now: Usage, browsed: bool) -> bool {
         .clamp(Duration::from_millis(50), longest);
     let interval = match browsed {
         true => interval.max(now.processor_time / 48),
-        false => (interval * 4).max(now.processor_time / 6),
+        false => (interval * 4).min(longest * 2).max(now.processor_time / 6),
     };
     now.processor_time >= last.processor_time + interval
 }

@@ -12,10 +12,11 @@ use crate::toolchain::{Replay, VERIFIER_DIED};
 use crate::trace::{Index, Phase, Trace, Watch};
 use crate::worker::Cancel;
 
-/// The failure, moved to the step at fault.
+/// The failure, moved to the step at fault. Unless `explains`, nothing is run only for a remark.
 pub(super) fn blame(
     trace: &Trace,
     symptom: &Failure,
+    explains: bool,
     remarks: &mut Vec<String>,
     cancel: &Cancel,
 ) -> Result<Failure> {
@@ -71,11 +72,22 @@ pub(super) fn blame(
         Moment::before(last)
     };
     let function = function.filter(|_| noticed || !running.scope.is_wide());
-    let search = |replay: &Replay| match first_broken(replay, &steps, end, function)? {
+    // The IR was verified as it went into selection, so after that only MIR can be broken.
+    let selection = (0..last).find(|&local| {
+        let step = &steps[local as usize];
+        running.machine && step.machine && step.function == running.function
+    });
+    if selection.is_some() && !explains {
+        return Ok(failure);
+    }
+    let first = selection.unwrap_or(0);
+    let search = |replay: &Replay| match first_broken(replay, &steps, first, end, function)? {
         // An inliner brings in the damage of another function.
         Some((breaker, report)) if steps[breaker as usize].scope.is_wide() => {
-            Ok(first_broken(replay, &steps, Moment::before(breaker), None)?
-                .or(Some((breaker, report))))
+            Ok(
+                first_broken(replay, &steps, first, Moment::before(breaker), None)?
+                    .or(Some((breaker, report))),
+            )
         }
         found => anyhow::Ok(found),
     };
@@ -89,7 +101,10 @@ pub(super) fn blame(
     let (step, number) = (&steps[breaker as usize], phase.first.0 + breaker);
     if step.machine {
         // The machine verifier has false alarms where a target is between two of its own forms.
-        let complaint = Failure::fatal(step.stage, "machine code error", &report).message;
+        let complaint = match report == VERIFIER_DIED {
+            true => report,
+            false => Failure::fatal(step.stage, "machine code error", &report).message,
+        };
         remarks.push(format!(
             "the machine verifier rejects the MIR from step {number} ({}) on: {complaint}",
             step.pass.name
@@ -159,13 +174,14 @@ fn slow_not_stuck(phase: &Phase, steps: &[Step]) -> Option<String> {
     })
 }
 
-/// The step since which the code has been invalid at `end`, with the verifier's report after it.
+/// The step, `first` or later, since which the code has been invalid at `end`, with the verifier's report after it.
 ///
 /// A pass may break the IR for a later one to mend, so a search can land on such a stretch. It is
 /// told apart by its complaint, which is not the final one.
 fn first_broken(
     replay: &Replay,
     steps: &[Step],
+    first: u32,
     end: Moment,
     function: Option<&str>,
 ) -> Result<Option<(u32, String)>> {
@@ -173,7 +189,7 @@ fn first_broken(
         return Ok(None);
     };
     let acts = |step: &Step| !step.pass.analysis && function.is_none_or(|name| step.concerns(name));
-    let suspects: Vec<u32> = (0..end.step + u32::from(end.after))
+    let suspects: Vec<u32> = (first..end.step + u32::from(end.after))
         .filter(|&local| acts(&steps[local as usize]))
         .collect();
     let Some(last) = suspects.len().checked_sub(1) else {

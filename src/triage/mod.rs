@@ -146,7 +146,8 @@ pub fn triage(variant: Arc<Variant>, recheck: Recheck, cancel: &Cancel) -> Resul
     let overruled = stock.is_some();
     trace = stock.unwrap_or(trace);
     trace.wait(cancel)?;
-    let mut finding = examine(&trace, cancel)?;
+    let explains = matches!(recheck, Recheck::Alongside | Recheck::Afterwards);
+    let mut finding = find(&trace, explains, cancel)?;
     let involved = finding
         .as_ref()
         .filter(|_| recheck == Recheck::Alongside)
@@ -186,6 +187,10 @@ pub fn overruling(trace: &Trace, cancel: &Cancel) -> Result<Option<Variant>> {
 
 /// Looks into a trace that has ended. [`Twin::confirm`] adds what needs a second run.
 pub fn examine(trace: &Trace, cancel: &Cancel) -> Result<Option<Finding>> {
+    find(trace, true, cancel)
+}
+
+fn find(trace: &Trace, explains: bool, cancel: &Cancel) -> Result<Option<Finding>> {
     let failures = trace.index().failures.clone();
     let Some(symptom) = worst(&failures).cloned() else {
         return Ok(None);
@@ -206,7 +211,7 @@ pub fn examine(trace: &Trace, cancel: &Cancel) -> Result<Option<Finding>> {
         .collect();
 
     let mut remarks = Vec::new();
-    let failure = blame::blame(trace, &symptom, &mut remarks, cancel)?;
+    let failure = blame::blame(trace, &symptom, explains, &mut remarks, cancel)?;
     if symptom.outcome != Outcome::InvalidIr && failure.step != symptom.step {
         also.insert(0, (symptom.clone(), 1));
     }
