@@ -226,6 +226,14 @@ impl Toolchain {
             .ok_or_else(|| anyhow!("{self}: {}", failure.unwrap_or_default()))
     }
 
+    /// Whether a signal ends `opt` or `llc` when it is run as a person would run it.
+    pub fn program_dies(&self, compile: &Compile, limits: Limits, cancel: &Cancel) -> bool {
+        let run = self
+            .bare_program(compile, &[])
+            .and_then(|program| program.run(limits, cancel));
+        run.is_ok_and(|(ended, _)| matches!(ended.exit, Exit::Signal(_)))
+    }
+
     /// Reads `code` and prints it as text, with no pass run.
     pub fn print(&self, code: &Code, cancel: &Cancel) -> Result<String> {
         self.print_with(code, None, cancel)

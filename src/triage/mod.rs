@@ -110,7 +110,7 @@ pub struct Triage {
 pub enum Recheck {
     /// Beside the first, on a core that would be idle.
     Alongside,
-    /// Beside the first if the input is small; else after a failure, but for a hang.
+    /// After a failure, but for a hang; and if a small input crashes the stock programs.
     Afterwards,
     /// Beside the first if the input is small.
     IfSmall,
@@ -135,8 +135,12 @@ pub fn triage(variant: Arc<Variant>, recheck: Recheck, cancel: &Cancel) -> Resul
             involved: None,
         });
     }
-    let alongside =
-        recheck == Recheck::Alongside || recheck != Recheck::Never && twin::is_small(&variant);
+    let alongside = match recheck {
+        Recheck::Alongside => true,
+        Recheck::IfSmall => twin::is_small(&variant),
+        Recheck::Afterwards => twin::is_small(&variant) && twin::crashes_stock(&trace, cancel)?,
+        Recheck::Never => false,
+    };
     let twin = alongside.then(|| Twin::start(&variant));
     let stock = twin
         .as_ref()

@@ -12,9 +12,9 @@ use crate::analysis::source_map::SourceMap;
 use crate::failure::{Failure, Location, Outcome, worst};
 use crate::listing::Listing;
 use crate::step::Stage;
-use crate::trace::{Point, Trace, Watch};
+use crate::trace::{Phase, Point, Trace, Watch};
 use crate::variant::Variant;
-use crate::worker::Cancel;
+use crate::worker::{Cancel, Limits};
 
 const LINE_TABLES: &str = "-gline-tables-only";
 
@@ -29,6 +29,28 @@ pub struct Twin {
 /// Such an input is compiled so soon that starting the stock programs for it costs little.
 pub(super) fn is_small(variant: &Variant) -> bool {
     variant.input.bytes().len() < 16 << 10 && !variant.input.text.contains("#include")
+}
+
+/// Whether `opt` or `llc` dies on what `trace` gave the library. With no log of their passes, they
+/// take a fraction of a twin's time.
+pub(super) fn crashes_stock(trace: &Trace, cancel: &Cancel) -> Result<bool> {
+    trace.wait(cancel)?;
+    let own = &trace.variant().toolchain;
+    let Some(stock) = own.programs_only().filter(|_| own.library.is_some()) else {
+        return Ok(false);
+    };
+    let dies = |phase: &Phase| {
+        let time = phase.limits.time.min(Duration::from_secs(3));
+        stock.program_dies(
+            &phase.compile,
+            Limits {
+                time,
+                ..phase.limits
+            },
+            cancel,
+        )
+    };
+    Ok(trace.phases().iter().any(dies))
 }
 
 impl Twin {
