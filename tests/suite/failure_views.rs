@@ -55,14 +55,24 @@ fn a_cycle_that_is_involved_is_jumped_to() {
 
 /// The pass reads stray memory, which happens to do no harm in a worker.
 #[test]
-fn a_crash_of_opt_is_shown_with_its_stack_and_its_irreducible_loop() {
+fn a_crash_is_shown_with_its_stack() {
+    let file = "tests/cases/wbinvl1-branch-relaxation/input.cl";
+    Bench::open(file, "--llvm 22 --pipeline clang --cpu gfx1030")
+        .resize(140, 50)
+        .shows("crash: ")
+        .shows("Stack")
+        .shows("llvm::");
+}
+
+/// This pass overwrites memory, so it does not always leave a stack that can be printed.
+#[test]
+fn a_crash_of_opt_is_shown_with_its_irreducible_loop() {
     let options =
         "--llvm 22 --triple amdgcn-amd-amdhsa --cpu gfx900 --passes fix-irreducible --until opt";
     let mut bench = Bench::open("tests/cases/fix-irreducible-switch/input.ll", options);
     bench
         .resize(140, 50)
         .shows("crash: ")
-        .shows("Stack")
         .shows("FixIrreducible");
     bench
         .shows("An irreducible loop of 2 blocks")

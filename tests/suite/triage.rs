@@ -323,8 +323,8 @@ fn a_failure_that_does_not_repeat_is_said_not_to() {
         scratch.path("once")
     ));
     let options = format!("{LOOP} --cpu gfx900 --llvm {}", prefix.path().display());
-    // Either of the two runs may be the one that crashes.
-    let row = phiscope(&format!("triage {options} --json"))
+    // On one core, the second run comes after the first.
+    let row = phiscope(&format!("triage {options} -j 1 --json"))
         .rows()
         .remove(0);
     assert!(
