@@ -11,6 +11,19 @@ pub enum Generation {
     Gfx10,
 }
 
+impl Generation {
+    /// The counters of an `s_waitcnt`, each with its largest value: loads, exports, local and scalar memory.
+    pub fn counters(self, bits: u32) -> [(u32, u32); 3] {
+        let loads = if self == Self::Gfx6 { 15 } else { 63 };
+        let local = if self == Self::Gfx10 { 63 } else { 15 };
+        [
+            ((bits & 15 | bits >> 14 << 4) & loads, loads),
+            (bits >> 4 & 7, 7),
+            (bits >> 8 & local, local),
+        ]
+    }
+}
+
 pub struct Chip {
     pub name: &'static str,
     /// `EF_AMDGPU_MACH` in a code object's flags.

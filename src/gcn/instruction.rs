@@ -2,6 +2,7 @@
 
 use super::Generation;
 use super::meaning::{Meaning, Type};
+use crate::float::Format as Float;
 
 /// Registers that have a name. The scalar ones are numbered as the encodings number them.
 pub mod register {
@@ -50,6 +51,29 @@ impl Operand {
     }
 }
 
+/// The floats that need no literal, from operand 240 on. The last is 1/2π, as the hardware has it.
+pub(super) const INLINE_FLOATS: [f64; 9] = [
+    0.5,
+    -0.5,
+    1.0,
+    -1.0,
+    2.0,
+    -2.0,
+    4.0,
+    -4.0,
+    f64::from_bits(0x3fc4_5f30_6dc9_c882),
+];
+
+/// The format in which an operand of this type gets an inline float.
+pub(super) fn inline_format(of: Type) -> Float {
+    of.format()
+        .unwrap_or(if matches!(of, Type::B64 | Type::I64) {
+            Float::Double
+        } else {
+            Float::Single
+        })
+}
+
 /// A part of a register, in SDWA's order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr)]
 pub enum Select {
@@ -64,6 +88,11 @@ pub enum Select {
 }
 
 impl Select {
+    #[inline]
+    pub fn half(high: bool) -> Self {
+        if high { Self::Word1 } else { Self::Word0 }
+    }
+
     /// Its lowest bit, and how many it has.
     pub fn bits(self) -> (u32, u32) {
         match self {
@@ -201,11 +230,7 @@ impl Instruction {
             let keeps = generation == Generation::Gfx10
                 || KEEP_HALF.iter().any(|name| self.name.starts_with(name));
             if op.result.is_some_and(is_half) && keeps && self.form != Form::Sdwa {
-                self.result_select = if self.op_sel & 8 == 0 {
-                    Select::Word0
-                } else {
-                    Select::Word1
-                };
+                self.result_select = Select::half(self.op_sel & 8 != 0);
                 self.unused = Unused::Preserve;
             }
             if self.clamp && op.result.is_some_and(|of| of.format().is_none()) {

@@ -68,6 +68,17 @@ fn scaled_back<F: Real>(a: F, b: F, quotient: F) -> F {
     ))
 }
 
+/// `fma` is the format's own: through a double, a single would be rounded twice.
+fn div_fmas<F: Real>(fma: impl Fn(F, F, F) -> F + Copy) -> impl Fn(F, F, F, bool) -> F + Copy {
+    move |a, b, c, back| {
+        if back {
+            scaled_back(a, b, c)
+        } else {
+            fma(a, b, c)
+        }
+    }
+}
+
 fn div_fixup<F: Real>(quotient: F, denominator: F, numerator: F) -> F {
     let (below, above) = (denominator.wide(), numerator.wide());
     let special = |value: f64| value == 0.0 || !value.is_finite();
@@ -116,28 +127,8 @@ fn trig_preop(angle: f64, segment: u32) -> f64 {
 pub(super) fn define(t: &mut Table) {
     t.add("div_scale_f32", three(div_scale::<f32>).denormals(Kept));
     t.add("div_scale_f64", three(div_scale::<f64>).denormals(Kept));
-    t.add(
-        "div_fmas_f32",
-        four(|a: f32, b: f32, c: f32, back: bool| {
-            if back {
-                scaled_back(a, b, c)
-            } else {
-                a.mul_add(b, c)
-            }
-        })
-        .denormals(Kept),
-    );
-    t.add(
-        "div_fmas_f64",
-        four(|a: f64, b: f64, c: f64, back: bool| {
-            if back {
-                scaled_back(a, b, c)
-            } else {
-                a.mul_add(b, c)
-            }
-        })
-        .denormals(Kept),
-    );
+    t.add("div_fmas_f32", four(div_fmas(f32::mul_add)).denormals(Kept));
+    t.add("div_fmas_f64", four(div_fmas(f64::mul_add)).denormals(Kept));
     t.add(
         "div_fixup_f16, div_fixup_legacy_f16",
         three(div_fixup::<Half>),

@@ -1,164 +1,16 @@
-//! Instructions as text that `llvm-mc` turns back into the same bits.
+//! The operands and modifiers of all instructions that do not reach memory.
 
-use std::fmt::Write as _;
-
-use super::Generation;
-use super::decode::{INLINE_FLOATS, inline_format};
-use super::instruction::{Dpp, Form, Instruction, Operand, Select, Unused, register};
-use super::meaning::lanes::Implied;
-use super::meaning::{Access, Across, Action, Control, Meaning, Space, Type, signed_field};
-use crate::float::Format;
+use super::{Printer, register_name};
+use crate::gcn::meaning::lanes::Implied;
+use crate::gcn::meaning::{Across, Control, Meaning};
+use crate::gcn::{Dpp, Form, Generation, Operand, Select, Unused};
 
 const SELECTS: [&str; 7] = [
     "BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD",
 ];
 
-/// So many words, from a register on.
-pub fn register_name(operand: Operand, words: u32, generation: Generation) -> String {
-    let range = |file: &str, first: u32| match words {
-        ..2 => format!("{file}{first}"),
-        _ => format!("{file}[{first}:{}]", first + words - 1),
-    };
-    let pair = |name: &str, at: u32| {
-        format!(
-            "{name}{}",
-            if words > 1 {
-                ""
-            } else {
-                ["_lo", "_hi"][at as usize % 2]
-            }
-        )
-    };
-    match operand {
-        Operand::Vector(register::VECTORS..) | Operand::Scalar(register::SCALARS..) => {
-            "a virtual register".into()
-        }
-        Operand::Vector(first @ register::ACCUMULATORS..) => {
-            range("a", first - register::ACCUMULATORS)
-        }
-        Operand::Vector(first) => range("v", first),
-        Operand::Scalar(at @ (102 | 103)) if generation == Generation::Gfx9 => {
-            pair("flat_scratch", at)
-        }
-        Operand::Scalar(at @ (104 | 105)) if generation == Generation::Gfx9 => {
-            pair("xnack_mask", at)
-        }
-        Operand::Scalar(at @ (106 | 107)) => pair("vcc", at),
-        Operand::Scalar(at @ (126 | 127)) => pair("exec", at),
-        Operand::Scalar(register::M0) => "m0".into(),
-        Operand::Scalar(first @ 112..) if generation == Generation::Gfx6 => {
-            range("ttmp", first - 112)
-        }
-        Operand::Scalar(first @ 108..) => range("ttmp", first - 108),
-        Operand::Scalar(first) => range("s", first),
-        Operand::Special(code) => match code {
-            register::SHARED_BASE => "src_shared_base",
-            register::SHARED_LIMIT => "src_shared_limit",
-            register::PRIVATE_BASE => "src_private_base",
-            register::PRIVATE_LIMIT => "src_private_limit",
-            register::VCCZ => "src_vccz",
-            register::EXECZ => "src_execz",
-            _ => "src_scc",
-        }
-        .into(),
-        Operand::None | Operand::Constant(_) => "null".into(),
-    }
-}
-
-fn constant(value: u64, of: Type) -> String {
-    let float = INLINE_FLOATS
-        .iter()
-        .find(|&&float| inline_format(of).encode(float) == value);
-    match (signed_field(value as i64, 0, of.words() * 32), float) {
-        (small @ -16..=64, _) => small.to_string(),
-        (_, Some(float)) if float.abs() < 0.5 && inline_format(of) != Format::Double => {
-            "0.15915494".into()
-        }
-        (_, Some(float)) => format!("{float:?}"),
-        _ if of == Type::Float(Format::Double) => format!("{:#x}", value >> 32),
-        _ => format!("{:#x}", value as u32),
-    }
-}
-
-/// The counters of an `s_waitcnt`, each with its largest value: loads, exports, local and scalar memory.
-impl Generation {
-    pub fn counters(self, bits: u32) -> [(u32, u32); 3] {
-        let loads = if self == Self::Gfx6 { 15 } else { 63 };
-        let local = if self == Self::Gfx10 { 63 } else { 15 };
-        [
-            ((bits & 15 | bits >> 14 << 4) & loads, loads),
-            (bits >> 4 & 7, 7),
-            (bits >> 8 & local, local),
-        ]
-    }
-}
-
-struct Printer<'a> {
-    of: &'a Instruction,
-    generation: Generation,
-    operands: Vec<String>,
-    modifiers: String,
-}
-
-impl Instruction {
-    /// `target` stands for where a branch goes.
-    pub fn text(&self, generation: Generation, wave_size: u32, target: &str) -> String {
-        let mut printer = Printer {
-            of: self,
-            generation,
-            operands: Vec::new(),
-            modifiers: String::new(),
-        };
-        match self.meaning {
-            Meaning::Unknown => return self.name.into(),
-            Meaning::Access(access) => printer.access(access),
-            _ => {
-                printer.operands(wave_size / 32);
-                printer.control(target);
-                printer.alu_modifiers();
-            }
-        }
-        let suffix = match self.form {
-            Form::Short if !self.name.starts_with("v_accvgpr") => "_e32",
-            Form::Long => "_e64",
-            Form::Sdwa => "_sdwa",
-            Form::Dpp => "_dpp",
-            _ => "",
-        };
-        format!(
-            "{}{suffix} {}{}",
-            self.name,
-            printer.operands.join(", "),
-            printer.modifiers
-        )
-        .trim_end()
-        .into()
-    }
-}
-
 impl Printer<'_> {
-    fn operand(&self, operand: Operand, words: u32, of: Type) -> String {
-        match operand {
-            Operand::Constant(value) => match constant(value, of) {
-                inline
-                    if !inline.starts_with("0x")
-                        && self.of.literal.is_some_and(|own| u64::from(own) == value) =>
-                {
-                    format!("lit({value:#x})")
-                }
-                text => text,
-            },
-            _ => register_name(operand, words, self.generation),
-        }
-    }
-
-    fn modifier(&mut self, present: bool, text: impl std::fmt::Display) {
-        if present {
-            let _ = write!(self.modifiers, " {text}");
-        }
-    }
-
-    fn operands(&mut self, mask_words: u32) {
+    pub(super) fn operands(&mut self, mask_words: u32) {
         let (of, types) = (self.of, self.of.meaning.types().2);
         let [result, flags, sources @ ..] = of.operands(mask_words);
         let sets_exec_only = matches!(of.meaning, Meaning::Vector(op) if op.sets_exec && self.generation == Generation::Gfx10);
@@ -214,7 +66,7 @@ impl Printer<'_> {
         }
     }
 
-    fn control(&mut self, target: &str) {
+    pub(super) fn control(&mut self, target: &str) {
         let (Meaning::Control(control), bits) = (self.of.meaning, self.of.offset as u32) else {
             return;
         };
@@ -252,7 +104,7 @@ impl Printer<'_> {
         }
     }
 
-    fn alu_modifiers(&mut self) {
+    pub(super) fn alu_modifiers(&mut self) {
         let of = self.of;
         let count = of.meaning.types().2.iter().flatten().count().min(3);
         let list = |name: &str, bits: u8, result: bool| {
@@ -373,68 +225,5 @@ impl Printer<'_> {
             }
         };
         self.modifier(inactive, "fi:1");
-    }
-
-    fn access(&mut self, access: Access) {
-        let of = self.of;
-        let [result, _, address, data, third, base] = of.operands(1).map(|(operand, words)| {
-            (words > 0 && operand != Operand::None).then(|| self.operand(operand, words, Type::B32))
-        });
-        let off = |operand: Option<String>| operand.or(Some("off".into()));
-        let mut offset = of.offset;
-        let operands = match access.space {
-            Space::Scalar | Space::ScalarBuffer => {
-                let units = if self.generation == Generation::Gfx6 {
-                    4
-                } else {
-                    1
-                };
-                let last = third.unwrap_or_else(|| {
-                    format!(
-                        "{}{:#x}",
-                        if offset < 0 { "-" } else { "" },
-                        std::mem::take(&mut offset).abs() / units
-                    )
-                });
-                [result.or(Some("null".into())), base, Some(last), None]
-            }
-            Space::Buffer => [
-                data.or(result),
-                off(address),
-                base,
-                third.or(Some("null".into())),
-            ],
-            Space::Flat => [result, address, data, None],
-            Space::Global | Space::Scratch => [result, off(address), data, off(base)],
-            Space::Local => [result, address, data, third],
-        };
-        self.operands.extend(operands.into_iter().flatten());
-        for (present, name) in [
-            (of.idxen, "idxen"),
-            (of.offen, "offen"),
-            (of.addr64, "addr64"),
-        ] {
-            self.modifier(present, name);
-        }
-        self.modifier(
-            offset != 0,
-            format!(
-                "offset{}:{offset}",
-                if access.pair.is_some() { "0" } else { "" }
-            ),
-        );
-        self.modifier(
-            of.second_offset != 0,
-            format!("offset1:{}", of.second_offset),
-        );
-        let atomic = matches!(access.action, Action::Atomic { .. });
-        let named_so = atomic && access.space == Space::Local;
-        for (present, name) in [
-            (of.glc && !named_so, "glc"),
-            (of.slc, "slc"),
-            (of.dlc && !atomic, "dlc"),
-        ] {
-            self.modifier(present, name);
-        }
     }
 }
