@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use super::Output;
+use crate::launch::Buffer;
 use crate::llvm::program::ones;
 
 pub struct Words {
@@ -111,6 +112,16 @@ impl Store {
         rest.iter()
             .zip(whole.len() * 4..)
             .for_each(|(&byte, at)| store.data.set(at, 1, byte.into()));
+        store
+    }
+
+    /// As a launch begins.
+    pub fn of_buffer(buffer: &Buffer, shared: bool) -> Self {
+        if let Some(data) = &buffer.initial {
+            return Self::holding(&data.bytes, shared);
+        }
+        let store = Self::new(buffer.size, shared);
+        store.forget(0, buffer.size);
         store
     }
 

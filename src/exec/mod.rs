@@ -1,7 +1,9 @@
 //! Executors, and what they share: memory, the ways a run ends, and the comparison of outputs.
 
+mod abi;
 pub mod compare;
 pub mod emulator;
+mod groups;
 pub mod memory;
 pub mod race;
 pub mod reference;
@@ -11,6 +13,16 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::llvm::program::Site;
+
+/// The lanes of a mask, the lowest first. The remainder spares the users' bounds checks.
+#[inline(always)]
+fn each_lane(mut lanes: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (lanes != 0).then(|| lanes.trailing_zeros() as usize % 64);
+        lanes &= lanes.wrapping_sub(1);
+        lane
+    })
+}
 
 /// The buffers after a run, by their argument's index.
 pub type Outputs = BTreeMap<usize, Output>;

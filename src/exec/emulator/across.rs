@@ -2,9 +2,10 @@
 
 use std::array::from_fn;
 
-use super::registers::{Counter, each_lane};
+use super::registers::Counter;
 use super::space::JUNK;
 use super::wave::Wave;
+use crate::exec::each_lane;
 use crate::gcn::meaning::{Across, field};
 use crate::gcn::{Dpp, Generation, Instruction, Operand, register};
 

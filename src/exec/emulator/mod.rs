@@ -18,12 +18,9 @@ mod wave;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
-use rayon::prelude::*;
-
+use super::groups::Groups;
 use super::memory::Store;
 use super::{Fault, Kind, Outputs, Stop};
 use crate::gcn::{Descriptor, Operand};
@@ -84,11 +81,7 @@ pub fn run(dispatch: Dispatch, settings: &Settings) -> Ran {
             readings: BTreeMap::new(),
         },
     };
-    let grid = dispatch.grid;
-    let parallel = grid.group_count() > 1
-        && grid.size() > 256
-        && !settings.in_order
-        && rayon::current_num_threads() > 1;
+    let parallel = !settings.in_order && Groups::are_worth_threads(&dispatch.grid);
     match attempt(parallel) {
         Ran {
             result: Err(Stop::Undefined(_)),
@@ -135,11 +128,9 @@ struct Run<'a> {
     entry: u32,
     settings: &'a Settings,
     space: Space,
-    parallel: bool,
+    groups: Groups,
     /// For each wave of a group, the ids of its lanes.
     local_ids: Vec<[[u32; 64]; 3]>,
-    next_group: AtomicU64,
-    stopped: AtomicBool,
     readings: Mutex<BTreeMap<u32, Reading>>,
 }
 
@@ -168,36 +159,19 @@ impl<'a> Run<'a> {
             entry,
             settings,
             space,
-            parallel,
-            next_group: AtomicU64::new(0),
-            stopped: AtomicBool::new(false),
+            groups: Groups::new(&grid, parallel),
             readings: Mutex::default(),
         })
     }
 
     fn is_stopped(&self) -> bool {
-        self.stopped.load(Relaxed) || self.settings.cancel.is_cancelled()
+        self.groups.is_stopped() || self.settings.cancel.is_cancelled()
     }
 
     fn finish(self) -> Ran {
-        let work = || {
-            self.work()
-                .inspect_err(|_| self.stopped.store(true, Relaxed))
-                .err()
-        };
-        let stops: Vec<Stop> = match self.parallel {
-            true => (0..rayon::current_num_threads())
-                .into_par_iter()
-                .filter_map(|_| work())
-                .collect(),
-            false => work().into_iter().collect(),
-        };
-        // A thread that another one stopped has nothing to tell.
-        let stop = stops
-            .into_iter()
-            .min_by_key(|stop| *stop == Stop::Cancelled);
+        let ended = self.groups.run(|| self.work());
         Ran {
-            result: stop.map_or_else(|| Ok(self.space.outputs(self.dispatch.launch)), Err),
+            result: ended.map(|()| self.space.outputs(self.dispatch.launch)),
             readings: self.readings.into_inner().expect("no holder panics"),
         }
     }
@@ -215,17 +189,9 @@ impl<'a> Run<'a> {
 
     /// One thread's share of the groups.
     fn work(&self) -> Result<(), Stop> {
-        let (mut group, mut waves, count) = (
-            self.new_group(),
-            Vec::new(),
-            self.dispatch.grid.group_count(),
-        );
-        let batch = (count / 256).clamp(1, 64);
-        let firsts = std::iter::repeat_with(|| self.next_group.fetch_add(batch, Relaxed));
-        let mut own = firsts
-            .take_while(|&first| first < count)
-            .flat_map(|first| first..count.min(first + batch));
-        let result = own.try_for_each(|index| self.group(&mut group, index, &mut waves, None));
+        let (mut group, mut waves) = (self.new_group(), Vec::new());
+        let result = (self.groups.share())
+            .try_for_each(|index| self.group(&mut group, index, &mut waves, None));
         let mut readings = self.readings.lock().expect("no holder panics");
         for (pc, reading) in waves.into_iter().flat_map(|wave| wave.registers.readings) {
             let known = readings.entry(pc).or_insert(reading);

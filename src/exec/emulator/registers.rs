@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::space::{JUNK, PRIVATE, SHARED};
 use super::{Executable, Reading};
 use crate::exec::Kind;
+use crate::exec::each_lane;
 use crate::gcn::meaning::field;
 use crate::gcn::meaning::lanes::{Row, Source};
 use crate::gcn::{Operand, register};
@@ -67,16 +68,6 @@ pub struct Registers<'a> {
     pub first: u64,
     pub readings: FxHashMap<u32, Reading>,
     pub trouble: Option<Box<Trouble>>,
-}
-
-/// The numbers of the set bits.
-#[inline(always)]
-pub fn each_lane(mut lanes: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (lanes != 0).then(|| lanes.trailing_zeros() as usize % 64);
-        lanes &= lanes.wrapping_sub(1);
-        lane
-    })
 }
 
 impl<'a> Registers<'a> {

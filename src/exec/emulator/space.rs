@@ -6,9 +6,9 @@ use std::sync::Mutex;
 
 use super::Dispatch;
 use crate::exec::Outputs;
+use crate::exec::abi::{dispatch_packet, implicit_arguments};
 use crate::exec::memory::Store;
 use crate::exec::race::LARGEST_GROUP;
-use crate::exec::reference::{dispatch_packet, implicit_arguments};
 use crate::gcn::{Abi, Descriptor, Object};
 use crate::launch::{Argument, Launch};
 use crate::llvm::program::Passing;
@@ -134,13 +134,7 @@ impl Space {
                         parameter.size < 8 || place >= 255,
                         "a buffer behind a 32-bit pointer, or after argument 254",
                     )?;
-                    let store = buffer.initial.as_ref().map_or_else(
-                        || Store::new(buffer.size, parallel),
-                        |data| Store::holding(&data.bytes, parallel),
-                    );
-                    if buffer.initial.is_none() {
-                        store.forget(0, buffer.size);
-                    }
+                    let store = Store::of_buffer(buffer, parallel);
                     let (size, name) = (buffer.size as u32, parameter.describe(place));
                     region = Some(Region {
                         name,

@@ -2,6 +2,7 @@
 
 use super::space::{ARGUMENTS, DISPATCH, QUEUE, SCRATCH, scribble};
 use super::wave::{Group, Wave};
+use crate::exec::each_lane;
 use crate::gcn::meaning::field;
 use crate::gcn::{Given, Operand, register};
 
@@ -61,7 +62,7 @@ impl Wave<'_> {
                 .zip(ids)
                 .for_each(|(axis, id)| registers.set_row(Operand::Vector(axis), lanes, id));
         }
-        for start in super::registers::each_lane(if descriptor.private_size > 0 {
+        for start in each_lane(if descriptor.private_size > 0 {
             lanes
         } else {
             0

@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use super::registers::{Registers, each_lane};
+use super::registers::Registers;
 use super::{Run, Until};
-use crate::exec::Kind;
 use crate::exec::memory::Store;
+use crate::exec::{Kind, each_lane};
 use crate::gcn::meaning::{Meaning, Scalar, Type};
 use crate::gcn::{Generation, Instruction, Operand, register};
 

@@ -4,11 +4,11 @@ use super::control::Context;
 use super::integer::signed;
 use super::reach::Reach;
 use super::real::evaluate;
-use super::registers::{Mask, lanes};
+use super::registers::Mask;
 use super::space::Home;
 use super::wave::Wave;
-use crate::exec::Stop;
 use crate::exec::race::Touch;
+use crate::exec::{Stop, each_lane};
 use crate::float::Format;
 use crate::llvm::program::{Access, Atomic, Real, Reg, Word, ones};
 
@@ -51,8 +51,8 @@ impl Wave {
             }
         };
         self.registers.tainted[to as usize] &= !mask;
-        lanes(tainted).for_each(|lane| self.registers.mark(to, lane, undefined[lane], pc));
-        lanes(lost).for_each(|lane| self.load_in_part(cx, lane, to, access));
+        each_lane(tainted).for_each(|lane| self.registers.mark(to, lane, undefined[lane], pc));
+        each_lane(lost).for_each(|lane| self.load_in_part(cx, lane, to, access));
         Ok(())
     }
 
@@ -146,7 +146,7 @@ impl Wave {
                 .before(pointers[lane])
                 .is_some_and(|object| matches!(object.home, Home::Global(_)))
         };
-        let _alone = lanes(control.mask)
+        let _alone = each_lane(control.mask)
             .any(is_global)
             .then(|| cx.run.space.atomics.lock());
         registers.tainted[to as usize] &= !control.mask;
@@ -205,7 +205,7 @@ impl Wave {
         self.require_defined(cx, length, "takes a length from")?;
         let Self { registers, control } = &*self;
         let mut pieces = Vec::new();
-        for lane in lanes(control.mask).filter(|&lane| registers.get(length, lane) > 0) {
+        for lane in each_lane(control.mask).filter(|&lane| registers.get(length, lane) > 0) {
             let size = registers.get(length, lane);
             let open = |pointer: Reg, writes: bool| {
                 let address = registers.get(pointer, lane);
@@ -293,7 +293,7 @@ impl Wave {
 
     pub fn allocate(&self, cx: &Context, address: u64) {
         if let Some(reach) = self.control.reach(cx, address, 0) {
-            lanes(self.control.mask).for_each(|lane| {
+            each_lane(self.control.mask).for_each(|lane| {
                 reach.store.forget(
                     reach.start + lane * reach.stride,
                     reach.object.size as usize,

@@ -124,7 +124,7 @@ impl Control {
     #[cold]
     pub fn check_progress(&self, cx: &Context) -> Result<(), Stop> {
         let settings = cx.run.settings;
-        if settings.cancel.is_cancelled() || cx.run.is_stopped() {
+        if cx.run.is_stopped() {
             return Err(Stop::Cancelled);
         }
         let did = match settings.most_laps {

@@ -2,7 +2,8 @@
 
 use num_bigint::{BigInt, BigUint};
 
-use super::registers::{Mask, Registers, lanes};
+use super::registers::{Mask, Registers};
+use crate::exec::each_lane;
 use crate::llvm::program::{Int, Pc, Reg, Word, ones, promise};
 
 #[derive(Clone, Copy)]
@@ -158,7 +159,7 @@ impl Operation {
             word(self.to)
         };
         let mut undefined = 0;
-        for lane in lanes(mask) {
+        for lane in each_lane(mask) {
             let read = |reg| {
                 BigUint::from_bytes_le(
                     &word(reg)

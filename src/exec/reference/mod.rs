@@ -13,12 +13,11 @@ mod space;
 mod wave;
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
-use rayon::prelude::*;
-
+use super::groups::Groups;
 use super::memory::Store;
 use super::race::{Cells, LARGEST_GROUP, MOST_GROUPS};
 use super::{Kind, Output, Outputs, Place, Stop};
@@ -27,7 +26,6 @@ use crate::llvm::program::{Int, Kernel, Op, Pc, Program, Real};
 use crate::worker::Cancel;
 use control::Context;
 use space::{Manner, Space};
-pub use space::{dispatch_packet, implicit_arguments};
 use wave::{Pause, Wave};
 
 pub const MOST_EVENTS: usize = 1 << 20;
@@ -114,18 +112,14 @@ pub fn run(
                 local_ids: (0..grid.group_size())
                     .map(|item| Grid::unfold(item, grid.local))
                     .collect(),
-                next_group: AtomicU64::new(0),
-                stopped: AtomicBool::new(false),
+                groups: Groups::new(&grid, manner.parallel),
                 laps: AtomicU64::new(0),
                 events: Mutex::default(),
             }
             .finish(launch),
         }
     };
-    let parallel = grid.group_count() > 1
-        && grid.size() > 256
-        && !program.order_matters
-        && rayon::current_num_threads() > 1;
+    let parallel = !program.order_matters && Groups::are_worth_threads(&grid);
     let first = attempt(Manner {
         parallel,
         exact: false,
@@ -152,40 +146,20 @@ struct Run<'a> {
     space: Space,
     wave_size: u64,
     local_ids: Vec<[u64; 3]>,
-    next_group: AtomicU64,
-    stopped: AtomicBool,
+    groups: Groups,
     laps: AtomicU64,
     events: Mutex<Vec<Event>>,
 }
 
 impl Run<'_> {
     fn is_stopped(&self) -> bool {
-        self.stopped.load(Relaxed)
+        self.groups.is_stopped() || self.settings.cancel.is_cancelled()
     }
 
     fn finish(mut self, launch: &Launch) -> Ran {
-        let work = || {
-            self.work()
-                .inspect_err(|_| self.stopped.store(true, Relaxed))
-                .err()
-        };
-        let stops: Vec<Stop> = match self.manner.parallel {
-            true => (0..rayon::current_num_threads())
-                .into_par_iter()
-                .filter_map(|_| work())
-                .collect(),
-            false => work().into_iter().collect(),
-        };
-        // A thread that another one stopped has nothing to tell.
-        let result = match stops
-            .into_iter()
-            .min_by_key(|stop| *stop == Stop::Cancelled)
-        {
-            Some(stop) => Err(stop),
-            None => self.outputs(launch),
-        };
+        let ended = self.groups.run(|| self.work());
         Ran {
-            result,
+            result: ended.and_then(|()| self.outputs(launch)),
             laps: self.laps.into_inner(),
             events: self.events.into_inner().expect("no holder panics"),
         }
@@ -267,37 +241,32 @@ impl Run<'_> {
             laps: 0.into(),
             random: fastrand::Rng::with_seed(0).into(),
         };
-        let (mut idle, batch) = (Vec::new(), (count / 256).clamp(1, 64));
-        loop {
-            let first = self.next_group.fetch_add(batch, Relaxed);
-            if first >= count {
-                return Ok(());
+        let mut idle = Vec::new();
+        for turn in self.groups.share() {
+            if self.is_stopped() {
+                return Err(Stop::Cancelled);
             }
-            for turn in first..count.min(first + batch) {
-                if self.is_stopped() || self.settings.cancel.is_cancelled() {
-                    return Err(Stop::Cancelled);
-                }
-                cx.group = if self.settings.backwards() {
-                    count - 1 - turn
-                } else {
-                    turn
-                };
-                (cx.group_id, cx.barriers, cx.started, cx.laps) = (
-                    Grid::unfold(cx.group, self.grid.groups()),
-                    0,
-                    Instant::now(),
-                    0.into(),
-                );
-                cx.random
-                    .get_mut()
-                    .seed(cx.group << 8 | u64::from(self.settings.jitter.unwrap_or(0)));
-                cx.local.forget(0, size);
-                self.group(&mut cx, &mut idle)?;
-                if cx.laps.get() > self.laps.load(Relaxed) {
-                    self.laps.fetch_max(cx.laps.get(), Relaxed);
-                }
+            cx.group = if self.settings.backwards() {
+                count - 1 - turn
+            } else {
+                turn
+            };
+            (cx.group_id, cx.barriers, cx.started, cx.laps) = (
+                Grid::unfold(cx.group, self.grid.groups()),
+                0,
+                Instant::now(),
+                0.into(),
+            );
+            cx.random
+                .get_mut()
+                .seed(cx.group << 8 | u64::from(self.settings.jitter.unwrap_or(0)));
+            cx.local.forget(0, size);
+            self.group(&mut cx, &mut idle)?;
+            if cx.laps.get() > self.laps.load(Relaxed) {
+                self.laps.fetch_max(cx.laps.get(), Relaxed);
             }
         }
+        Ok(())
     }
 
     /// Runs each wave to the next barrier, again and again. With no barrier, one set of registers serves.

@@ -6,7 +6,8 @@
 use std::f64::consts::TAU;
 
 use super::integer::signed;
-use super::registers::{Mask, Registers, lanes};
+use super::registers::{Mask, Registers};
+use crate::exec::each_lane;
 use crate::float::{Format, scale, split};
 use crate::llvm::program::{Pc, Real, Reg, Word, ones, promise};
 
@@ -103,7 +104,7 @@ impl Operation {
                     }
                     != 0
         };
-        lanes(special)
+        each_lane(special)
             .filter(|&lane| floats.iter().any(|&reg| breaks(registers.get(reg, lane))))
             .fold(0, |all, lane| all | 1 << lane)
     }

@@ -3,6 +3,7 @@
 //! Poison and uninitialised values are both followed as undefined bits. They are rare, so one word
 //! for each register says which lanes have any, and the rest is looked at only for those.
 
+use crate::exec::each_lane;
 use crate::llvm::program::{Pc, Program, Reg, Word, ones};
 
 pub const LANES: usize = 64;
@@ -10,15 +11,6 @@ pub const LANES: usize = 64;
 pub type Mask = u64;
 /// The origin of `undef` and `poison` as the IR spells them.
 pub const LITERAL: Pc = Pc::MAX;
-
-#[inline(always)]
-pub fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % LANES);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
-}
 
 pub struct Registers {
     pub values: Vec<[u64; LANES]>,
@@ -79,7 +71,7 @@ impl Registers {
             (self.tainted[reg], self.undefined[reg], self.origins[reg]) =
                 (mask, [ones(word.bits); LANES], [origin; LANES]);
         } else {
-            lanes(mask).for_each(|lane| self.mark(word.reg, lane, ones(word.bits), origin));
+            each_lane(mask).for_each(|lane| self.mark(word.reg, lane, ones(word.bits), origin));
         }
     }
 
@@ -93,7 +85,7 @@ impl Registers {
                 .enumerate()
                 .for_each(|(lane, own)| *own = value(lane));
         } else {
-            lanes(mask).for_each(|lane| values[lane] = value(lane));
+            each_lane(mask).for_each(|lane| values[lane] = value(lane));
         }
         self.tainted[to as usize] &= !mask;
     }
@@ -119,7 +111,7 @@ impl Registers {
                 to[lane] = work(a[lane], b[lane], c[lane]);
             }
         } else {
-            lanes(mask).for_each(|lane| to[lane] = work(a[lane], b[lane], c[lane]));
+            each_lane(mask).for_each(|lane| to[lane] = work(a[lane], b[lane], c[lane]));
         }
     }
 
@@ -130,7 +122,7 @@ impl Registers {
         if mask == Mask::MAX && !(0..LANES).fold(false, |any, lane| any | test(a[lane], b[lane])) {
             return 0;
         }
-        lanes(mask).fold(0, |found, lane| {
+        each_lane(mask).fold(0, |found, lane| {
             found | Mask::from(test(a[lane], b[lane])) << lane
         })
     }
@@ -172,7 +164,7 @@ impl Registers {
         of: [Reg; 3],
         rule: &dyn Fn([u64; 3], [u64; 3]) -> u64,
     ) {
-        for lane in lanes(tainted) {
+        for lane in each_lane(tainted) {
             let undefined = of.map(|reg| self.undefined(reg, lane));
             let cause = undefined.iter().position(|&bits| bits != 0).unwrap_or(0);
             self.mark(
@@ -193,7 +185,7 @@ impl Registers {
         if mask == Mask::MAX {
             *target = *source;
         } else {
-            lanes(mask).for_each(|lane| target[lane] = source[lane]);
+            each_lane(mask).for_each(|lane| target[lane] = source[lane]);
         }
         self.spread(mask, to, [from; 3], |_, [undefined, ..]| undefined);
     }

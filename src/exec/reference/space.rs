@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::Settings;
+use crate::exec::abi::{dispatch_packet, implicit_arguments};
 use crate::exec::memory::Store;
 use crate::exec::race::Cells;
 use crate::exec::{Fault, Stop};
@@ -154,13 +155,7 @@ impl Space {
                     } else {
                         spaced(&mut next_narrow, buffer.size as u64)
                     };
-                    let store = buffer.initial.as_ref().map_or_else(
-                        || Store::new(buffer.size, manner.parallel),
-                        |data| Store::holding(&data.bytes, manner.parallel),
-                    );
-                    if buffer.initial.is_none() {
-                        store.forget(0, buffer.size);
-                    }
+                    let store = Store::of_buffer(buffer, manner.parallel);
                     let cells = cells(buffer.size, buffer.element.scalar.size())
                         .filter(|_| manner.exact || !read_only);
                     space.add_global(
@@ -293,34 +288,4 @@ impl Space {
             .min_by_key(distance)
             .filter(|_| address >= 1 << 24)
     }
-}
-
-fn put(bytes: &mut [u8], at: usize, width: usize, values: &[u64]) {
-    for (to, value) in bytes[at..].chunks_mut(width).zip(values) {
-        to.copy_from_slice(&value.to_le_bytes()[..width]);
-    }
-}
-
-/// As HSA's code objects of version 5 have them, or as Clover does.
-pub fn implicit_arguments(grid: &Grid, hsa: bool) -> Vec<u8> {
-    let mut bytes = vec![0; 256];
-    if hsa {
-        put(&mut bytes, 0, 4, &grid.groups());
-        put(&mut bytes, 12, 2, &grid.local);
-        put(&mut bytes, 40, 8, &grid.offset);
-        put(&mut bytes, 64, 2, &[grid.dimensions as u64]);
-    } else {
-        put(&mut bytes, 0, 4, &[grid.dimensions as u64]);
-        put(&mut bytes, 4, 4, &grid.offset);
-    }
-    bytes
-}
-
-/// HSA's kernel dispatch packet.
-pub fn dispatch_packet(grid: &Grid) -> Vec<u8> {
-    let mut bytes = vec![0; 64];
-    put(&mut bytes, 2, 2, &[grid.dimensions as u64]);
-    put(&mut bytes, 4, 2, &grid.local);
-    put(&mut bytes, 12, 4, &grid.global);
-    bytes
 }

@@ -2,10 +2,10 @@
 
 use super::control::{Context, Control, Frame};
 use super::integer::{self, signed};
-use super::registers::{LANES, Mask, Registers, lanes};
+use super::registers::{LANES, Mask, Registers};
 use super::{Event, MOST_EVENTS, Run, real};
 use crate::exec::memory::Store;
-use crate::exec::{Kind, Stop};
+use crate::exec::{Kind, Stop, each_lane};
 use crate::launch::Grid;
 use crate::llvm::program::{Op, Pc, Query, Real, Reg, Word, ones};
 
@@ -191,7 +191,7 @@ impl Wave {
                     scale,
                     flush,
                 } => {
-                    for lane in lanes(if jitter.is_some() { mask } else { 0 }) {
+                    for lane in each_lane(if jitter.is_some() { mask } else { 0 }) {
                         let choice = jitter
                             .filter(|&round| round < 2)
                             .map_or_else(|| cx.random.borrow_mut().u64(..), u64::from);
@@ -208,7 +208,7 @@ impl Wave {
                 Op::Freeze { to, from } => {
                     registers.map(mask, to.reg, [from; 3], |x, _, _| x);
                     registers.tainted[to.reg as usize] &= !mask;
-                    for lane in lanes(if jitter.is_some() {
+                    for lane in each_lane(if jitter.is_some() {
                         mask & registers.tainted[from as usize]
                     } else {
                         0
@@ -251,14 +251,14 @@ impl Wave {
                         registers.tainted[test as usize] & mask,
                     );
                     registers.fill(mask, to, |_| votes);
-                    lanes(mask).for_each(|lane| registers.mark(to, lane, unsure, pc));
+                    each_lane(mask).for_each(|lane| registers.mark(to, lane, unsure, pc));
                 }
                 Op::ReadLane {
                     to,
                     from,
                     lane: named,
                 } => {
-                    for lane in lanes(mask) {
+                    for lane in each_lane(mask) {
                         let other = named.map_or(mask.trailing_zeros().into(), |reg| {
                             registers.get(reg, lane) % cx.run.wave_size
                         }) as usize;
@@ -300,7 +300,7 @@ impl Wave {
                             if values.iter().fold(0, |any, value| any | (value ^ chosen)) == 0 {
                                 left
                             } else {
-                                lanes(left).fold(0, |all, lane| {
+                                each_lane(left).fold(0, |all, lane| {
                                     all | Mask::from(values[lane] == chosen) << lane
                                 })
                             };
