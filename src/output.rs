@@ -36,7 +36,21 @@ pub fn check(output: &Path, input: &Path) -> Result<()> {
     Ok(())
 }
 
-fn folder(path: &Path) -> &Path {
+/// Writes a folder's files, or none of them if one would replace an input. A `.sh` file can be run.
+pub fn write_folder(folder: &Path, files: &[(&str, &[u8])], inputs: &[&Path]) -> Result<()> {
+    std::fs::create_dir_all(folder)
+        .with_context(|| format!("cannot make the folder {}", folder.display()))?;
+    for (name, _) in files {
+        (inputs.iter()).try_for_each(|input| check(&folder.join(name), input))?;
+    }
+    files.iter().try_for_each(|(name, bytes)| {
+        let mode = if name.ends_with(".sh") { 0o777 } else { 0o666 };
+        write_with_mode(&folder.join(name), bytes, mode)
+    })
+}
+
+/// The folder that a file lies in.
+pub fn folder(path: &Path) -> &Path {
     path.parent()
         .filter(|folder| !folder.as_os_str().is_empty())
         .unwrap_or(Path::new("."))

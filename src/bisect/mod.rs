@@ -6,6 +6,7 @@
 
 mod narrow;
 mod needed;
+mod report;
 mod result;
 mod survey;
 mod words;

@@ -5,6 +5,7 @@
 //! bisecting. Blame walks the function's history a change at a time, and follows each subject from one
 //! text to the one before until it has no forerunner.
 
+mod cycles;
 mod forerunner;
 mod history;
 pub mod lines;
@@ -18,6 +19,7 @@ use crate::analysis::phis;
 use crate::listing::{BlockId, FunctionId, InstId, Listing};
 use crate::trace::{Point, StepId, Trace};
 use crate::worker::Cancel;
+pub use cycles::Creator;
 pub use forerunner::Forerunners;
 pub use history::Direction;
 use history::{Body, History};

@@ -158,7 +158,7 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
         print::text(&printable(&if outcome == Outcome::Ok {
             "ok\n".into()
         } else if let Some(wrong) = &wrong {
-            super::wrong::story(&trace, wrong)
+            wrong.story(&trace)
         } else {
             let needs = ("Passes that it needs:".into(), answer.needs().join("\n"));
             let rest = paragraphs([needs].into_iter().chain(answer.check(&trace)));

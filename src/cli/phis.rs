@@ -11,11 +11,11 @@ use super::{Status, print};
 use crate::analysis::divergence::Divergence;
 use crate::analysis::flow::Flow;
 use crate::analysis::phis::{self, Cycle, Source, result_name, spelling};
-use crate::blame::{Search, Subject};
+use crate::blame::{Creator, Search};
 use crate::layout::{Layout, canvas, phi};
 use crate::listing::{Incoming, InstId, Language, Listing};
 use crate::printable::printable;
-use crate::trace::{StepId, Watch};
+use crate::trace::Watch;
 use crate::worker::Cancel;
 
 /// For so many instructions, LLVM's word on divergence comes with no wait to speak of.
@@ -46,8 +46,8 @@ struct Report<'a> {
     flow: &'a Flow,
     cycle: &'a Cycle,
     divergence: Option<&'a Divergence>,
-    /// With `--blame`: the step and its pass, or None if the input had the cycle.
-    created: Option<Option<(StepId, String)>>,
+    /// With `--blame`.
+    created: Option<&'a Creator>,
 }
 
 pub fn run(args: &Args, json: bool) -> Result<Status> {
@@ -100,7 +100,7 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
                 flow: &flow,
                 cycle,
                 divergence,
-                created: created.as_ref().map(|all| all[n].clone()),
+                created: created.as_ref().map(|all| &all[n]),
             };
             if json {
                 report.json(&mut out)?
@@ -116,13 +116,9 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
     Ok(Status::Well)
 }
 
-fn creators(
-    parsed: &Parsed,
-    flow: &Flow,
-    cycles: &[Cycle],
-) -> Result<Vec<Option<(StepId, String)>>> {
+fn creators(parsed: &Parsed, flow: &Flow, cycles: &[Cycle]) -> Result<Vec<Creator>> {
     let Some(trace) = &parsed.found.trace else {
-        return Ok(vec![None; cycles.len()]);
+        return Ok(vec![Creator::Input; cycles.len()]);
     };
     let function = parsed.listing.str(parsed.listing[flow.function].name);
     let search = Search {
@@ -132,19 +128,7 @@ fn creators(
         cancel: &Cancel::new(),
         progress: &|_| {},
     };
-    let subjects: Vec<_> = cycles
-        .iter()
-        .map(|cycle| Subject::Cycle(cycle.phis.clone()))
-        .collect();
-    let origins = search.origins(&parsed.listing, flow.function, &subjects)?;
-    Ok(origins
-        .iter()
-        .map(|origin| {
-            origin
-                .step
-                .map(|step| (step, trace.index().step(step).pass.name.clone()))
-        })
-        .collect())
+    search.creators(&parsed.listing, flow.function, cycles)
 }
 
 impl Report<'_> {
@@ -163,10 +147,7 @@ impl Report<'_> {
         )];
         lines.push(cycle.sentence(listing, flow));
         lines.extend(cycle.remarks(listing, flow));
-        lines.extend(self.created.iter().map(|created| match created {
-            Some((step, pass)) => format!("It was created by {pass}, at step {step}."),
-            None => "It goes back to the input.".to_owned(),
-        }));
+        lines.extend(self.created.map(Creator::to_string));
         writeln!(out, "{}\n", printable(&lines.join("\n  ")))?;
         if !brief {
             let diagram = phi::diagram(listing, cycle, self.divergence);
@@ -220,12 +201,11 @@ impl Report<'_> {
             "entering": entering.collect::<Vec<_>>(),
             "users": users.collect::<Vec<_>>(),
         });
-        if let Some(created) = &self.created {
-            object["created"] = json!(
-                created
-                    .as_ref()
-                    .map(|(step, pass)| json!({ "step": step, "pass": pass }))
-            );
+        if let Some(created) = self.created {
+            object["created"] = match created {
+                Creator::Input => json!(null),
+                Creator::Step { step, pass } => json!({ "step": step, "pass": pass }),
+            };
         }
         print::json(out, &object)
     }

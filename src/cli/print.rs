@@ -6,9 +6,8 @@ use std::io::{IsTerminal, Write, stderr, stdout};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::failure::{Outcome, worst};
+use crate::failure::worst;
 use crate::printable::printable;
-use crate::step::Stage;
 use crate::trace::Index;
 
 const UNWRITTEN: &str = "cannot write to standard output";
@@ -46,9 +45,7 @@ pub fn report(index: &Index) {
         .for_each(|note| say(format_args!("note: {note}")));
     let _ = write!(stderr(), "{}", printable(&index.log));
     // clang has told of errors in the source itself.
-    let Some(failure) = worst(&index.failures)
-        .filter(|failure| failure.stage > Stage::Ir || failure.outcome != Outcome::Diagnostic)
-    else {
+    let Some(failure) = worst(&index.failures).filter(|failure| !failure.is_source_error()) else {
         return;
     };
     let step = failure

@@ -52,6 +52,13 @@ pub struct Failure {
     pub location: Option<Location>,
 }
 
+impl Failure {
+    /// clang has refused the source, so nothing is wrong with LLVM.
+    pub fn is_source_error(&self) -> bool {
+        self.stage <= Stage::Ir && self.outcome == Outcome::Diagnostic
+    }
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.outcome)?;

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::unpack::{self, Container};
 use super::{SIZE_LIMIT, scratch};
+use crate::output;
 
 #[derive(Clone, Debug)]
 pub(super) struct Spot {
@@ -132,7 +133,7 @@ impl Spot {
         } else {
             &self.shown
         };
-        folder_of(own)
+        output::folder(own)
     }
 
     pub fn file_name(&self) -> String {
@@ -187,16 +188,10 @@ impl Spot {
     }
 }
 
-fn folder_of(path: &Path) -> &Path {
-    path.parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."))
-}
-
 /// The end of a message about a missing file: the neighbour that was probably meant.
 fn similar_file(path: &Path) -> String {
     let wanted = path.file_name().unwrap_or_default().to_string_lossy();
-    let entries = std::fs::read_dir(folder_of(path))
+    let entries = std::fs::read_dir(output::folder(path))
         .into_iter()
         .flatten()
         .flatten();

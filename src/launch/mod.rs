@@ -3,6 +3,7 @@
 mod element;
 mod fit;
 mod generate;
+mod grid;
 mod npy;
 mod piglit;
 mod sim;
@@ -18,8 +19,9 @@ use anyhow::{Context, Result, bail};
 use crate::input::{Input, beside};
 use crate::llvm::program::Kernel;
 pub use element::{Element, Scalar};
-pub use fit::{Grid, choose_kernel};
+pub use fit::choose_kernel;
 pub use generate::Recipe;
+pub use grid::Grid;
 pub use write::{header, piglit_text};
 
 /// The most bytes in one argument.

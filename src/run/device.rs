@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::judge::{Baseline, Checks, Judgement, Verdict};
 use super::subject::Subject;
+use super::{Baseline, Checks, Judgement, Verdict};
 use crate::exec::{Output, Outputs};
 use crate::input::Dialect;
 use crate::launch::Argument;

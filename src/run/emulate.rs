@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::judge::{Baseline, Judgement, Verdict, stopped};
 use super::subject::{Built, Subject, is_ir, last_ir};
-use super::{Column, MachineSteps, Plan, foreign};
+use super::verdict::stopped;
+use super::{Baseline, Column, Judgement, MachineSteps, Plan, Verdict, foreign};
 use crate::exec::Stop;
 use crate::exec::emulator::{self, Dispatch, Executable, Settings};
 use crate::failure::worst;

@@ -48,11 +48,7 @@ fn show(word: Word, format: Option<crate::float::Format>, limbs: &[Option<u64>])
 impl Baseline {
     /// Follows the work-item at `place` in the grid, through a program that has notes.
     pub fn follow(&self, program: &Program, place: u64) -> Followed {
-        let Some(kernel) = program
-            .kernels
-            .iter()
-            .find(|kernel| kernel.name == self.kernel.name && self.launch.fit(kernel).is_ok())
-        else {
+        let Some(kernel) = self.kernel_in(program) else {
             return Followed::default();
         };
         let settings = Settings {

@@ -1,152 +1,41 @@
 //! Runs a program's launches on executors, and judges each against the launch and the reference.
 
+mod baseline;
 mod device;
 mod emulate;
+mod executor;
+mod files;
 mod follow;
 mod foreign;
 mod judge;
 mod machine;
+mod plan;
+mod record;
 mod subject;
+mod verdict;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
 use crate::exec::{Place, Stop};
-use crate::input::{Input, Kind};
-use crate::launch::{Launch, Recipe, Suite, choose_kernel};
+use crate::input::Kind;
 use crate::listing::{InstId, Listing};
-use crate::llvm::program::{Kernel, Program, Site};
-use crate::opencl::{self, Device};
+use crate::llvm::program::{Program, Site};
 use crate::trace::Selector;
 use crate::worker::Cancel;
+pub use baseline::Baseline;
 pub use device::Builder;
 pub use emulate::{Building, Compiled, beyond_emulator};
+pub use executor::Executor;
+pub use files::Files;
 pub use follow::{Followed, Visits};
-pub use judge::{Baseline, Checks, Judgement, MOST_MISMATCHES, Verdict};
+pub use judge::MOST_MISMATCHES;
 pub use machine::MachineSteps;
-pub use subject::{Built, Files, Subject, last_ir};
-
-#[derive(Clone, Debug)]
-pub enum Executor {
-    /// The interpreter, on the IR before any pass or at the step asked for.
-    Reference,
-    /// The interpreter, on the IR that goes into instruction selection.
-    Compiled,
-    /// The pipeline's machine code, or the MIR at the step asked for.
-    Emulator,
-    /// The emulator; for what that cannot run, the interpreter on the latest IR.
-    Latest,
-    Device(Device),
-}
-
-impl Executor {
-    /// Those that `--on` names. With no name: the reference, the emulator and every GPU.
-    pub fn choose(names: &[String], cancel: &Cancel) -> Result<Vec<Self>> {
-        if names.is_empty() {
-            let gpus = opencl::devices(cancel)
-                .unwrap_or_default()
-                .into_iter()
-                .filter(|device| device.is_gpu);
-            return Ok([Self::Reference, Self::Latest]
-                .into_iter()
-                .chain(gpus.map(Self::Device))
-                .collect());
-        }
-        let choose = |name: &String| match &*name.to_lowercase() {
-            "reference" => Ok(Self::Reference),
-            "compiled" => Ok(Self::Compiled),
-            "emulator" => Ok(Self::Emulator),
-            part => {
-                let devices = opencl::devices(cancel)?;
-                // PoCL's platform spells its name out.
-                let full = |device: &Device| {
-                    format!(
-                        "{}: {}",
-                        device.platform.replace(
-                            "Portable Computing Language",
-                            "Portable Computing Language (PoCL)"
-                        ),
-                        device.name
-                    )
-                };
-                let known: String = devices
-                    .iter()
-                    .map(|device| format!(", '{}'", full(device)))
-                    .collect();
-                let found = devices
-                    .into_iter()
-                    .find(|device| full(device).to_lowercase().contains(part));
-                found.map(Self::Device).with_context(|| format!("--on {name}: no executor or OpenCL device has that in its name; there are reference, compiled, emulator{known}"))
-            }
-        };
-        names.iter().map(choose).collect()
-    }
-
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Reference => "reference",
-            Self::Compiled => "compiled",
-            Self::Emulator | Self::Latest => "emulator",
-            Self::Device(device) => &device.name,
-        }
-    }
-}
-
-/// What to run, and how.
-#[derive(Clone, Debug, Default)]
-pub struct Plan {
-    pub executors: Vec<Executor>,
-    pub step: Option<Selector>,
-    /// Empty for the one that fits each device.
-    pub builders: Vec<Builder>,
-    pub recipe: Recipe,
-    /// Only the launches with this in their name.
-    pub only: Option<String>,
-    pub checks: Checks,
-    /// A code object that the emulator runs in place of the pipeline's.
-    pub object: Option<Arc<Input>>,
-}
-
-impl Plan {
-    /// The launches of a file that are asked for.
-    fn launches(&self, suite: &Suite, kernels: &[Kernel]) -> Result<Vec<Launch>> {
-        let (recipe, mut launches) = (&self.recipe, Vec::new());
-        for mut launch in suite.launches(kernels)? {
-            launch.kernel = launch.kernel.or(recipe.kernel.clone());
-            if launch.kernel == recipe.kernel.clone().or(launch.kernel.clone())
-                && self
-                    .only
-                    .as_ref()
-                    .is_none_or(|part| launch.name.contains(part))
-            {
-                let kernel = choose_kernel(kernels, launch.kernel.as_deref())
-                    .with_context(|| about(suite, &launch))?;
-                recipe.set_arguments(&mut launch, kernel)?;
-                launches.push(launch);
-            }
-        }
-        if launches.is_empty() && !suite.is_build_test() {
-            bail!(
-                "{} has no launch that fits --kernel and --only",
-                suite.path.display()
-            );
-        }
-        Ok(launches)
-    }
-
-    /// The kernel that is asked for, or all.
-    fn wanted<'a>(&self, kernels: &'a [Kernel]) -> Result<Vec<&'a Kernel>> {
-        match self.recipe.kernel.as_deref() {
-            Some(name) => Ok(vec![choose_kernel(kernels, Some(name))?]),
-            None => Ok(kernels.iter().collect()),
-        }
-    }
-}
-
-fn about(suite: &Suite, launch: &Launch) -> String {
-    format!("{}, test '{}'", suite.path.display(), launch.name)
-}
+use plan::about;
+pub use plan::{Checks, Plan};
+pub use subject::{Built, Subject, last_ir};
+pub use verdict::{Judgement, Verdict};
 
 /// One launch on one executor.
 #[derive(Clone, Debug)]
@@ -157,6 +46,27 @@ pub struct Row {
     pub on: String,
     pub built_by: Option<Builder>,
     pub judgement: Judgement,
+}
+
+impl Row {
+    /// With who built the code, where there is a choice.
+    pub fn detail(&self) -> String {
+        let built = self.built_by.map(|builder| {
+            if builder == Builder::Driver {
+                "the driver compiled the source"
+            } else {
+                "the pipeline built the code"
+            }
+        });
+        [
+            Some(&*self.judgement.detail).filter(|detail| !detail.is_empty()),
+            built,
+        ]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join("; ")
+    }
 }
 
 /// An executor's name, who built its code, and its judgement of each launch or one for all.
@@ -351,11 +261,7 @@ impl Subject {
         };
         Ok(baselines
             .iter()
-            .map(|baseline| {
-                baseline
-                    .excuse()
-                    .unwrap_or_else(|| baseline.try_compiled(&program, false))
-            })
+            .map(|baseline| baseline.interpret(&program))
             .collect())
     }
 }

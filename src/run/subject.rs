@@ -5,19 +5,17 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
+use super::files::LENIENT;
 use crate::failure::worst;
 use crate::frontend::{self, Action};
 use crate::input::{Input, Kind};
-use crate::launch::{Source, Suite};
+use crate::launch::Suite;
 use crate::llvm::program::{Lowering, Program};
 use crate::llvm::protocol::Code;
 use crate::step::Stage;
 use crate::trace::{Index, Point, Selector, Trace, Watch};
-use crate::variant::{Options, Variant};
+use crate::variant::Variant;
 use crate::worker::Cancel;
-
-/// Drivers only warn of this, and piglit counts on it; clang makes it an error from version 22.
-const LENIENT: &str = "-Wno-incompatible-pointer-types";
 
 /// A result, or why the compile failed.
 pub type Built<T> = Result<T, String>;
@@ -29,91 +27,25 @@ pub struct Subject {
     pub suite: Option<Arc<Suite>>,
 }
 
-/// A program and its launches, as files.
-pub struct Files {
-    pub input: Arc<Input>,
-    pub suite: Option<Arc<Suite>>,
-}
-
-impl Files {
-    /// `file` is a program, or launches that name theirs.
-    pub fn read(file: &Path, launch: Option<&Path>) -> Result<Self> {
-        let mut input = Input::read(file)?;
-        let own = Suite::within(&input)?;
-        match own.as_ref().and_then(|suite| suite.program.as_ref()) {
-            Some(Source::File(path)) => {
-                input = Input::read(path)
-                    .with_context(|| format!("{} names a program", file.display()))?
-            }
-            Some(Source::Text(text)) => input = Input::from_bytes(file, text.as_str())?,
-            None if Suite::is_all_of(&input) => bail!(
-                "{0} names no program; name the kernel's file, with --launch {0}",
-                file.display()
-            ),
-            None => {}
-        }
+impl Subject {
+    /// With the launches of a file, or else those in the program's header.
+    pub fn with_launches(variant: Arc<Variant>, file: Option<&Path>) -> Result<Self> {
+        let suite = match file {
+            Some(file) => Some(Suite::read(file)?),
+            None => Suite::within(&variant.input)?,
+        };
         Ok(Self {
-            input: input.into(),
-            suite: launch.map(Suite::read).transpose()?.or(own).map(Arc::new),
+            variant,
+            suite: suite.map(Arc::new),
         })
     }
 
-    /// The user's options, with the launch's build options before theirs.
-    pub fn options(&self, given: &Options) -> Options {
-        let mut options = given.clone();
-        if let Some(suite) = &self.suite {
-            let version = if suite.least_version > 120 {
-                format!("-cl-std=CL{}.0", suite.least_version / 100)
-            } else {
-                String::new()
-            };
-            options
-                .options
-                .resize(options.options.len().max(1), String::new());
-            options.options.iter_mut().for_each(|own| {
-                *own = format!("{version} {LENIENT} {} {own}", inert(&suite.build_options))
-                    .trim()
-                    .into()
-            });
-        }
-        options
+    /// The files that it was read from, which no output may replace.
+    pub fn sources(&self) -> impl Iterator<Item = &Path> {
+        let launches = self.suite.iter().map(|suite| &*suite.path);
+        launches.chain([&*self.variant.input.path])
     }
 
-    pub fn subject(&self, variant: Variant) -> Subject {
-        Subject {
-            variant: variant.into(),
-            suite: self.suite.clone(),
-        }
-    }
-}
-
-/// A file's build options, less any that is not OpenCL's: clang has some that load code or write files.
-fn inert(options: &str) -> String {
-    let (words, mut takes_value) = (shlex::split(options).unwrap_or_default(), false);
-    let kept = words.iter().filter(|word| {
-        let own = ["-D", "-U", "-I", "-cl-", "-O"]
-            .iter()
-            .any(|start| word.starts_with(start))
-            || ["-w", "-Werror", "-g"].contains(&word.as_str());
-        let is_value = std::mem::replace(
-            &mut takes_value,
-            ["-D", "-U", "-I"].contains(&word.as_str()),
-        ) && !word.starts_with(['-', '@']);
-        own || is_value
-    });
-    let kept: Vec<&str> = kept.map(String::as_str).collect();
-    // An option that OpenCL does not have must still fail the build.
-    let refused = words.iter().find(|word| !kept.contains(&word.as_str()));
-    let marker = refused.map(|word| {
-        format!(
-            "-not-an-opencl-option:{}",
-            word.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
-        )
-    });
-    shlex::try_join(kept.into_iter().chain(marker.as_deref())).unwrap_or_default()
-}
-
-impl Subject {
     /// The build options, as a driver would take them.
     pub fn build_options(&self) -> String {
         let own = self

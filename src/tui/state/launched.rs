@@ -7,8 +7,7 @@ use anyhow::{Result, bail};
 
 use super::State;
 use crate::bisect::{Progress, Wrong, bisect_result};
-use crate::launch::Suite;
-use crate::run::{Checks, Plan, Subject};
+use crate::run::{Plan, Subject};
 use crate::trace::{Ending, Trace};
 use crate::variant::Variant;
 use crate::worker::Cancel;
@@ -39,22 +38,8 @@ impl State {
 impl Launched {
     /// Bisects the first launch that comes out wrong; it is an error if none does.
     pub fn examine(self, cancel: &Cancel, tell: &(dyn Fn(Progress) + Sync)) -> Result<Miscompile> {
-        let suite = match &self.file {
-            Some(file) => Some(Suite::read(file)?),
-            None => Suite::within(&self.variant.input)?,
-        };
-        let plan = Plan {
-            checks: Checks {
-                timeout: self.variant.timeout,
-                cancel: cancel.clone(),
-                ..Checks::default()
-            },
-            ..Plan::default()
-        };
-        let subject = Subject {
-            variant: self.variant,
-            suite: suite.map(Arc::new),
-        };
+        let plan = Plan::new(self.variant.timeout, cancel);
+        let subject = Subject::with_launches(self.variant, self.file.as_deref())?;
         let examined = bisect_result(&subject, &plan, tell)?;
         match (examined.wrong, examined.excused.first()) {
             (Some(wrong), _) => Ok(Miscompile {

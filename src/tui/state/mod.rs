@@ -6,6 +6,7 @@
 mod blame;
 pub mod functions;
 pub mod inquiry;
+mod landmark;
 pub mod launched;
 pub mod problems;
 mod rival;

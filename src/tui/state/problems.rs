@@ -1,11 +1,13 @@
 //! What went wrong in a compile, as one list with the worst first: failures of LLVM, then errors
-//! and warnings in the source.
+//! and warnings in the source. Each has a site that can be gone to.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use crate::failure::{Diagnostic, Failure, FixIt, Location, Outcome, Severity};
-use crate::trace::{Index, Stage, StepId};
+use super::{Place, State};
+use crate::failure::{Diagnostic, Failure, FixIt, Location, Severity};
+use crate::trace::{Index, StepId};
+use crate::tui::keymap::Command;
 
 pub struct Problem {
     pub severity: Severity,
@@ -24,6 +26,51 @@ pub enum Site {
     Step(Option<StepId>, Option<Arc<str>>),
 }
 
+impl State {
+    pub fn next_problem(&mut self, forward: bool) {
+        let count = self.problems.len();
+        if count == 0 {
+            return self.say(if self.ending.is_some() {
+                "nothing went wrong"
+            } else {
+                "nothing has gone wrong so far"
+            });
+        }
+        let next = self
+            .problem
+            .map_or(0, |at| if forward { at + 1 } else { at + count - 1 });
+        self.go_problem(next % count);
+    }
+
+    pub fn go_problem(&mut self, number: usize) {
+        self.go_site(number);
+        self.reveal(Command::ShowCode);
+    }
+
+    pub(super) fn go_site(&mut self, number: usize) {
+        self.problem = Some(number);
+        match self.problems[number].site.clone() {
+            Site::Source(location) => self.go_source(&location),
+            Site::Step(step, function) => {
+                let own = step.and_then(|step| self.trace.index().step(step).function.clone());
+                // A verifier may name a function that is not the one of its step.
+                let function = own
+                    .or(function)
+                    .filter(|name| self.trace.index().function(name).is_some());
+                self.function_chosen = true;
+                self.jump(
+                    Place {
+                        function,
+                        step,
+                        file: None,
+                    },
+                    None,
+                );
+            }
+        }
+    }
+}
+
 pub fn problems(index: &Index) -> Vec<Problem> {
     // libclang tells of the same errors as clang, and knows their fix-its.
     let has_errors = index
@@ -33,7 +80,7 @@ pub fn problems(index: &Index) -> Vec<Problem> {
     let failures = index
         .failures
         .iter()
-        .filter(|failure| !(has_errors && is_in_source(failure)));
+        .filter(|failure| !(has_errors && failure.is_source_error()));
     let mut failures: Vec<_> = failures.collect();
     failures.sort_by_key(|failure| Reverse(failure.outcome));
     let mut diagnostics: Vec<_> = index.diagnostics.iter().collect();
@@ -43,10 +90,6 @@ pub fn problems(index: &Index) -> Vec<Problem> {
         .map(of_failure)
         .chain(diagnostics.into_iter().map(of_diagnostic))
         .collect()
-}
-
-fn is_in_source(failure: &Failure) -> bool {
-    failure.stage <= Stage::Ir && failure.outcome == Outcome::Diagnostic
 }
 
 fn of_failure(failure: &Failure) -> Problem {
@@ -64,7 +107,11 @@ fn of_failure(failure: &Failure) -> Problem {
         .filter(|line| !line.trim().is_empty() && !line.ends_with(&failure.message));
     let frames = failure.stack.iter().map(|frame| format!("at {frame}"));
     let details = said.map(str::to_owned).chain(frames).collect();
-    let (heading, site) = match failure.location.clone().filter(|_| is_in_source(failure)) {
+    let (heading, site) = match failure
+        .location
+        .clone()
+        .filter(|_| failure.is_source_error())
+    {
         Some(location) => (Severity::Error.to_string(), Site::Source(location)),
         None => (heading, Site::Step(failure.step, failure.function.clone())),
     };

@@ -169,7 +169,7 @@ impl Triage {
             let (trace, examined) = (trace.clone(), examined.clone());
             state.say("writing the report, and running its script");
             job.replace(state.jobs.start(move |cancel, give| {
-                let written = report::write_for(&trace, &examined.finding, &folder, cancel);
+                let written = report::write(&trace, &examined.finding, &folder, cancel);
                 give(written.map(|written| written.sentence(&folder)));
             }));
         };

@@ -16,7 +16,7 @@ use super::divergence::{Divergent, Shown};
 use crate::analysis::divergence::Divergence;
 use crate::analysis::flow::Flow;
 use crate::analysis::phis::{self, Cycle, Meaning};
-use crate::blame::{Origin, Search, Subject};
+use crate::blame::{Creator, Search, Subject};
 use crate::layout::canvas::Ink;
 use crate::layout::{Diagram, Layout, Point, phi};
 use crate::tui::derived::{Derived, Same};
@@ -39,7 +39,7 @@ struct Found {
 pub struct Phis {
     found: Derived<(Shown, Option<Same<Divergence>>), Same<Found>>,
     divergent: Divergent,
-    origins: Derived<Shown, Result<Vec<Origin>, String>>,
+    origins: Derived<Shown, Result<Vec<Creator>, String>>,
     list: Window,
     graph: GraphWindow,
     chosen: usize,
@@ -101,7 +101,7 @@ impl Phis {
         }
     }
 
-    fn origin(&self, shown: &Shown, at: usize) -> Option<&Origin> {
+    fn origin(&self, shown: &Shown, at: usize) -> Option<&Creator> {
         self.origins.of(shown)?.as_ref().ok()?.get(at)
     }
 
@@ -136,10 +136,11 @@ impl Phis {
         });
         let nested = (!cycle.nested.is_empty()).then(|| Span::styled(" nested", theme.warning));
         let creator = self.origin(shown, at).filter(|_| width > 70).map(|origin| {
-            let pass = origin.step.map_or("input".into(), |step| {
-                state.trace.index().step(step).pass.name.clone()
-            });
-            Span::styled(format!("  {:>16}", words::clip(&pass, 16)), theme.dim)
+            let pass = match origin {
+                Creator::Input => "input",
+                Creator::Step { pass, .. } => pass,
+            };
+            Span::styled(format!("  {:>16}", words::clip(pass, 16)), theme.dim)
         });
         (
             Line::from_iter(left),
@@ -160,16 +161,7 @@ impl Phis {
                 .map(|remark| (remark, if grave { theme.error } else { theme.warning })),
         );
         let created = match (self.origin(shown, self.chosen), self.origins.of(shown)) {
-            (
-                Some(Origin {
-                    step: Some(step), ..
-                }),
-                _,
-            ) => format!(
-                "It was created by {}, at step {step}.",
-                state.trace.index().step(*step).pass.name
-            ),
-            (Some(_), _) => "It goes back to the input.".into(),
+            (Some(creator), _) => creator.to_string(),
             (_, Some(Err(why))) => why.clone(),
             _ if self.origins.is_waiting() => "Looking for the step that created it…".into(),
             _ => String::new(),
@@ -230,13 +222,8 @@ impl View for Phis {
                         cancel,
                         progress: &|_| {},
                     };
-                    let subjects: Vec<_> = found
-                        .cycles
-                        .iter()
-                        .map(|cycle| Subject::Cycle(cycle.phis.clone()))
-                        .collect();
                     search
-                        .origins(&shown.listing.0, shown.function, &subjects)
+                        .creators(&shown.listing.0, shown.function, &found.cycles)
                         .map_err(|error| format!("Its origin is not known: {error:#}"))
                 });
         }

@@ -1,60 +1,36 @@
 //! Runs a launch on the IR at the step in view, beside the IR before any pass and any GPU; and
 //! follows one work-item through the code and the graph, or its wave through the assembly.
 
+mod jobs;
 mod outputs;
 mod registers;
 mod wave;
+mod work_item;
 
-use std::path::PathBuf;
-use std::sync::Arc;
-
-use anyhow::Result;
 use crossterm::event::MouseEvent;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 use ratatui::widgets::Widget;
 
+use self::jobs::{Ask, Loaded, Opened, load, run_at};
 use self::outputs::Table;
 use self::wave::Stepper;
 use super::View;
 use super::cfg::Cfg;
 use super::code::Code;
-use super::divergence::Shown;
 use crate::input::Kind;
-use crate::launch::{Grid, Suite, piglit_text};
+use crate::launch::Grid;
 use crate::printable::printable;
-use crate::run::{
-    Checks, Executor, Files, Followed, Judgement, Plan, Report, Subject, Verdict, Visits,
-    beyond_emulator, last_ir,
-};
+use crate::run::{Executor, Followed, Judgement, Verdict};
 use crate::step::Stage;
-use crate::trace::{Point, Trace};
+use crate::trace::Point;
 use crate::tui::derived::{Derived, Same};
 use crate::tui::keymap::Command;
 use crate::tui::overlays::Prompt;
 use crate::tui::state::State;
 use crate::tui::widgets::list::Window;
 use crate::tui::widgets::{frame, words};
-use crate::worker::Cancel;
-
-/// The compile, and the file of launches.
-type Opened = (Same<Trace>, Option<PathBuf>);
-
-/// The launches, run before any pass and on the GPUs.
-struct Loaded {
-    subject: Subject,
-    report: Report,
-}
-
-#[derive(Clone, PartialEq)]
-struct Ask {
-    loaded: Same<Loaded>,
-    test: usize,
-    /// `None` for the IR that goes into instruction selection.
-    point: Option<Point>,
-    work_item: Option<u64>,
-}
 
 #[derive(Default)]
 pub struct Run {
@@ -70,70 +46,8 @@ pub struct Run {
     stepper: Stepper,
 }
 
-fn load(trace: &Trace, launch: Option<&PathBuf>, cancel: &Cancel) -> Result<Loaded> {
-    let variant = trace.variant().clone();
-    let suite = launch.map_or_else(
-        || Suite::within(&variant.input),
-        |path| Suite::read(path).map(Some),
-    )?;
-    let mut executors = Executor::choose(&[], cancel)?;
-    let is_object = variant.input.kind == Kind::CodeObject;
-    if !is_object && beyond_emulator(&variant).is_some() {
-        executors.retain(|executor| !matches!(executor, Executor::Latest));
-    }
-    let checks = Checks {
-        timeout: variant.timeout,
-        cancel: cancel.clone(),
-        ..Checks::default()
-    };
-    let subject = Subject {
-        variant,
-        suite: suite.map(Arc::new),
-    };
-    let plan = Plan {
-        executors,
-        checks,
-        ..Plan::default()
-    };
-    let mut report = match is_object {
-        true => {
-            Files {
-                input: subject.variant.input.clone(),
-                suite: subject.suite.clone(),
-            }
-            .run_object(&plan)?
-            .0
-        }
-        false => subject.run(&plan)?,
-    };
-    // The view runs the compiled IR itself, at the step in view.
-    report
-        .rows
-        .retain(|row| row.on != Executor::Compiled.name() || row.baseline.is_none());
-    match report.rows.first().filter(|_| report.baselines.is_empty()) {
-        Some(row) => anyhow::bail!("There is nothing to run. {}", row.judgement.detail),
-        None => Ok(Loaded { subject, report }),
-    }
-}
-
-fn run_at(ask: &Ask, trace: &Trace, cancel: &Cancel) -> Result<(Judgement, Followed)> {
-    let baseline = &ask.loaded.report.baselines[ask.test];
-    let point = ask
-        .point
-        .map_or_else(|| trace.wait(cancel).map(|()| last_ir(&trace.index())), Ok)?;
-    let program = ask
-        .loaded
-        .subject
-        .lower(&trace.code(point, cancel)?, ask.work_item.is_some())?;
-    let judgement = baseline
-        .excuse()
-        .unwrap_or_else(|| baseline.try_compiled(&program, false));
-    Ok((
-        judgement,
-        ask.work_item
-            .map(|place| baseline.follow(&program, place))
-            .unwrap_or_default(),
-    ))
+fn opened(state: &State) -> Opened {
+    (Same(state.trace.clone()), state.launch.clone())
 }
 
 /// The point of the IR in view, if that is what it is.
@@ -152,12 +66,7 @@ fn point(state: &State) -> Option<Point> {
 
 impl Run {
     fn ask(&self, state: &State) -> Option<Ask> {
-        let loaded = self
-            .loaded
-            .of(&(Same(state.trace.clone()), state.launch.clone()))?
-            .as_ref()
-            .ok()?
-            .clone();
+        let loaded = self.loaded.of(&opened(state))?.as_ref().ok()?.clone();
         let baseline = loaded
             .report
             .baselines
@@ -210,109 +119,6 @@ impl Run {
             .unwrap_or(0)
             .min(table.len().saturating_sub(1))
     }
-
-    fn draw_work_item(&mut self, ask: &Ask, mut area: Rect, buffer: &mut Buffer, state: &State) {
-        let (theme, shown) = (
-            &state.theme,
-            Shown::at_cursor(state).filter(|_| ask.point.is_some()),
-        );
-        let Some((shown, (_, followed))) = shown.zip(self.here.of(ask)) else {
-            let why = if ask.point.is_some() {
-                "Running…"
-            } else {
-                "A work-item's values stand beside IR: 3 goes to the front end's, and 4 to the optimised IR."
-            };
-            return frame::notice(area, buffer, why, theme.dim);
-        };
-        let (listing, none) = (&*shown.listing, Visits::default());
-        let (blocks, visits) = (
-            listing[shown.function].blocks,
-            followed.functions.get(shown.name()).unwrap_or(&none),
-        );
-        let path: Vec<_> = visits
-            .path
-            .iter()
-            .filter_map(|&place| blocks.iter().nth(place as usize))
-            .collect();
-        let names: Vec<&str> = path
-            .iter()
-            .take(200)
-            .map(|&block| listing.str(listing[block].name))
-            .collect();
-        let title = match (names.is_empty(), followed.cut_short) {
-            (true, _) => " it does not enter this function ".into(),
-            (false, cut) => format!(
-                " {}{} ",
-                if cut { "its first steps: " } else { "" },
-                names.join(" → ")
-            ),
-        };
-        frame::rule(
-            frame::take_top(&mut area, 1),
-            buffer,
-            Span::styled(
-                words::clip(&printable(&title), area.width.into()),
-                theme.accent,
-            )
-            .into(),
-            theme,
-        );
-        if self.graph {
-            self.cfg.path = path
-                .iter()
-                .zip(path.iter().skip(1).chain(path.last()))
-                .map(|(&from, &to)| (from, to))
-                .collect();
-            return self.cfg.draw(area, buffer, state);
-        }
-        let width = (area.width / 4).min(36);
-        let gutter = frame::take_left(&mut area, width);
-        self.code.draw(area, buffer, state);
-        for ((line, _), row) in self
-            .code
-            .window()
-            .rows(listing.line_count())
-            .zip(gutter.rows())
-        {
-            let seen = listing
-                .instruction_at(line)
-                .filter(|&id| listing[id].line() == line)
-                .and_then(|id| {
-                    let block = &listing[listing[id].block];
-                    let function = &listing[block.function];
-                    let place = (
-                        function.blocks.position(listing[id].block)? as u32,
-                        block.instructions.position(id)? as u32,
-                    );
-                    followed
-                        .functions
-                        .get(listing.str(function.name))?
-                        .values
-                        .get(&place)
-                });
-            if let Some((count, latest)) = seen {
-                let fits = |skip: &usize| latest[*skip..].join(", ").len() + 8 <= width.into();
-                let text = latest[(0..latest.len())
-                    .find(fits)
-                    .unwrap_or(latest.len().saturating_sub(1))..]
-                    .join(", ");
-                let times = Span::styled(
-                    if *count > 1 {
-                        format!(" ×{count}")
-                    } else {
-                        " ·".into()
-                    },
-                    theme.dim,
-                );
-                frame::ends(
-                    row,
-                    buffer,
-                    times.into(),
-                    Span::styled(text, theme.good).into(),
-                );
-            }
-        }
-    }
 }
 
 fn follow(place: u64, state: &mut State) {
@@ -322,30 +128,10 @@ fn follow(place: u64, state: &mut State) {
     }
 }
 
-/// The place in the grid of the work-item with this id: `7`, `7,2` or `(7, 2)`.
-fn place_of(id: &str, grid: Grid) -> Option<u64> {
-    let parts = id.trim_matches(['(', ')']).split(',').zip(0..3);
-    let id: Vec<u64> = parts
-        .map(|(part, axis)| {
-            part.trim()
-                .parse::<u64>()
-                .ok()?
-                .checked_sub(grid.offset[axis])
-                .filter(|&id| id < grid.global[axis])
-        })
-        .collect::<Option<_>>()?;
-    Some(
-        id.iter()
-            .zip(grid.global)
-            .rev()
-            .fold(0, |place, (id, size)| place * size + id),
-    )
-}
-
 fn ask_work_item(grid: Grid, then: fn(u64, &mut State), state: &mut State) {
     state.show(Prompt::new(
         "Work-item (x, or x,y,z)",
-        move |text, state| match place_of(text, grid) {
+        move |text, state| match grid.place_of(text) {
             Some(place) => then(place, state),
             None => state.say(format!(
                 "the grid is {:?}, and has no work-item '{text}'",
@@ -357,33 +143,21 @@ fn ask_work_item(grid: Grid, then: fn(u64, &mut State), state: &mut State) {
 
 fn ask_to_save(ask: Ask, state: &mut State) {
     state.show(Prompt::new("Save the launch as", move |name, state| {
-        let (subject, path) = (&ask.loaded.subject, std::path::Path::new(name));
-        let text = piglit_text(
-            &subject.variant.input.name(),
-            &[("build_options", &subject.build_options())],
-            &[ask.loaded.report.baselines[ask.test].recorded()],
-        );
-        let saved = state
-            .launch
-            .iter()
-            .chain([&subject.variant.input.path])
-            .try_for_each(|input| crate::output::check(path, input))
-            .and_then(|()| crate::output::write(path, text.as_bytes()));
+        let Loaded { subject, report } = &*ask.loaded;
+        let saved = subject.save(&report.baselines[ask.test..=ask.test], name.as_ref());
         state.say(saved.map_or_else(|error| format!("{error:#}"), |()| format!("wrote {name}")));
     }));
 }
 
 impl View for Run {
     fn update(&mut self, state: &mut State) -> bool {
-        let mut changed = self.loaded.update(
-            (Same(state.trace.clone()), state.launch.clone()),
-            &state.jobs,
-            |(trace, launch), cancel| {
-                load(trace, launch.as_ref(), cancel)
-                    .map(|loaded| Same(loaded.into()))
-                    .map_err(|error| format!("{error:#}"))
-            },
-        );
+        let mut changed =
+            self.loaded
+                .update(opened(state), &state.jobs, |(trace, launch), cancel| {
+                    load(trace, launch.as_deref(), cancel)
+                        .map(|loaded| Same(loaded.into()))
+                        .map_err(|error| format!("{error:#}"))
+                });
         if let Some(ask) = self.ask(state).filter(|_| self.stepper.work_item.is_some()) {
             if let Some(picked) = state.work_item.take() {
                 self.stepper.open(picked, false);
@@ -440,7 +214,7 @@ impl View for Run {
                         .filter(|_| judgement.verdict == Verdict::Fail)
                 });
                 let stopped = fault
-                    .and_then(|fault| place_of(&fault.work_item, table.baseline.grid))
+                    .and_then(|fault| table.baseline.grid.place_of(&fault.work_item))
                     .filter(|_| ask.work_item.is_none());
                 self.stepper.open(
                     stopped
@@ -515,7 +289,7 @@ impl View for Run {
         let Some(ask) = self.ask(state) else {
             let why = self
                 .loaded
-                .of(&(Same(state.trace.clone()), state.launch.clone()))
+                .of(&opened(state))
                 .and_then(|loaded| loaded.as_ref().err());
             let idle = if self.loaded.is_waiting() {
                 "Running…"

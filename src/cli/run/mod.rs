@@ -1,19 +1,19 @@
 //! `phiscope run`.
 
+mod rows;
+
 use std::collections::BTreeMap;
-use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
-use serde_json::json;
 
 use super::{Status, print};
 use crate::input::{Input, Kind};
-use crate::launch::{Launch, Recipe, piglit_text};
+use crate::launch::Recipe;
 use crate::printable::printable;
-use crate::run::{Builder, Checks, Executor, Files, Plan, Report, Row, Verdict, beyond_emulator};
+use crate::run::{Builder, Checks, Executor, Files, Plan, Report, Verdict, beyond_emulator};
 use crate::trace::Selector;
 use crate::variant::Options;
 use crate::worker::Cancel;
@@ -193,9 +193,9 @@ fn run_file(file: &Path, has_others: bool, args: &Args, plan: &Plan, json: bool)
         for row in &report.rows {
             told.verdicts.push(row.judgement.verdict);
             told.text += &if json {
-                object(file, llvm, cpu, row)
+                rows::json(file, llvm, cpu, row)
             } else {
-                printable(&lines(report, row, args.dump)).into()
+                printable(&rows::text(report, row, args.dump)).into()
             };
         }
     };
@@ -228,22 +228,7 @@ fn run_file(file: &Path, has_others: bool, args: &Args, plan: &Plan, json: bool)
             );
         }
         if let Some(output) = &args.save {
-            crate::output::check(output, &subject.variant.input.path)?;
-            let launches: Vec<Launch> = report
-                .baselines
-                .iter()
-                .map(|baseline| baseline.recorded())
-                .collect();
-            let options = subject.build_options();
-            crate::output::write(
-                output,
-                piglit_text(
-                    &subject.variant.input.name(),
-                    &[("build_options", &options)],
-                    &launches,
-                )
-                .as_bytes(),
-            )?;
+            subject.save(&report.baselines, output)?;
         } else if subject.suite.is_none() && !report.baselines.is_empty() {
             told.notes.push("the launch was made from the kernel's signature; --save FILE writes it, to keep or to edit".into());
         }
@@ -260,88 +245,4 @@ fn run_file(file: &Path, has_others: bool, args: &Args, plan: &Plan, json: bool)
         }
     }
     Ok(told)
-}
-
-fn detail(row: &Row) -> String {
-    let built = row.built_by.map(|builder| {
-        if builder == Builder::Driver {
-            "the driver compiled the source"
-        } else {
-            "the pipeline built the code"
-        }
-    });
-    [
-        Some(&*row.judgement.detail).filter(|detail| !detail.is_empty()),
-        built,
-    ]
-    .into_iter()
-    .flatten()
-    .collect::<Vec<_>>()
-    .join("; ")
-}
-
-fn object(file: &Path, llvm: Option<u32>, cpu: &str, row: &Row) -> String {
-    let (judgement, fault) = (&row.judgement, row.judgement.fault.as_ref());
-    let mismatches = judgement.mismatches.iter().take(8).map(|mismatch| {
-        let show = |bits| mismatch.scalar.show(bits);
-        json!({ "argument": mismatch.argument, "element": mismatch.index, "got": mismatch.got.map(show), "expected": show(mismatch.wanted), "ulp": mismatch.ulps().map(|ulps| ulps as u64) })
-    });
-    let object = json!({
-        "file": file.display().to_string(),
-        "test": row.test,
-        "on": row.on,
-        "verdict": judgement.verdict,
-        "detail": detail(row),
-        "llvm": llvm,
-        "cpu": cpu,
-        "built_by": row.built_by,
-        "kind": fault.map(|fault| fault.kind),
-        "work_item": fault.map(|fault| &fault.work_item),
-        "location": fault.and_then(|fault| fault.place.line.as_ref()).map(|(file, line)| json!({ "file": file, "line": line })),
-        "mismatches": mismatches.collect::<Vec<_>>(),
-    });
-    format!("{object}\n")
-}
-
-fn lines(report: &Report, row: &Row, dump: bool) -> String {
-    let judgement = &row.judgement;
-    let mut text = format!(
-        "{:<11} {:<10} {}\n",
-        judgement.verdict.to_string(),
-        row.on,
-        row.test
-    );
-    let more = judgement
-        .mismatches
-        .iter()
-        .skip(1)
-        .take(3)
-        .map(ToString::to_string);
-    for line in Some(detail(row))
-        .filter(|detail| !detail.is_empty())
-        .into_iter()
-        .chain(more)
-    {
-        let _ = writeln!(text, "{:11} {line}", "");
-    }
-    if let Some((baseline, outputs)) = row
-        .baseline
-        .map(|place| &report.baselines[place])
-        .zip(judgement.outputs.as_ref())
-    {
-        let judged = |place: usize| baseline.launch.outputs().any(|(own, _)| own == place);
-        for (place, buffer) in baseline
-            .launch
-            .buffers()
-            .filter(|&(place, buffer)| buffer.dump || dump && judged(place))
-        {
-            for index in buffer.element.places(buffer.size) {
-                let value = outputs[&place]
-                    .get(buffer.element.scalar, index)
-                    .map_or("undefined".into(), |bits| buffer.element.scalar.show(bits));
-                let _ = writeln!(text, "  arg {place}[{index}] = {value}");
-            }
-        }
-    }
-    text
 }
