@@ -9,7 +9,7 @@ use std::cell::OnceCell;
 use rustc_hash::FxHashMap;
 
 use crate::diff::{Change, Class, Classes, Diff};
-use crate::listing::{BlockId, FunctionId, InstId, Language, Listing, SymbolKind};
+use crate::listing::{BlockId, FunctionId, Ids, InstId, Isa, Language, Listing, SymbolKind};
 
 type Side<'a> = (&'a Listing, FunctionId);
 
@@ -100,7 +100,7 @@ impl<'a> Forerunners<'a> {
                     .find(|&other| new.str(new[other].origin) == origin);
                 named.get(origin).copied().filter(|_| first == Some(id))
             }
-            (Language::Mir, Language::Assembly(_)) => {
+            (Language::Mir, Language::Assembly(isa)) if isa != Isa::R600 => {
                 blocks().find(|&other| machine_number(old, other) == machine_number(new, id))
             }
             (before, after) if before == after => {
@@ -122,7 +122,7 @@ impl<'a> Forerunners<'a> {
             .opcode(id)
             .trim_end_matches("_e32")
             .trim_end_matches("_e64");
-        let alike = |listing: &Listing, block: BlockId| -> Vec<InstId> {
+        let alike = |listing: &Listing, among: Ids<InstId>| -> Vec<InstId> {
             let fits = |opcode: &str| {
                 opcode
                     .split_at_checked(mnemonic.len())
@@ -131,16 +131,22 @@ impl<'a> Forerunners<'a> {
                             && (rest.is_empty() || rest.starts_with('_'))
                     })
             };
-            listing[block]
-                .instructions
+            among
                 .iter()
                 .filter(|&id| fits(listing.opcode(id)))
                 .collect()
         };
-        let (before, after) = (
-            alike(old, self.block(new[id].block)?),
-            alike(new, new[id].block),
-        );
+        let (before, after) = match new.language {
+            // Its MIR has one block, however it branches.
+            Language::Assembly(Isa::R600) => {
+                (old[self.old.1].instructions, new[self.new.1].instructions)
+            }
+            _ => (
+                old[self.block(new[id].block)?].instructions,
+                new[new[id].block].instructions,
+            ),
+        };
+        let (before, after) = (alike(old, before), alike(new, after));
         let place = after.iter().position(|&other| other == id)?;
         (before.len() == after.len()).then(|| before[place])
     }

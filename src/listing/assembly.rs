@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::builder::{Builder, unquote};
 use super::isa::{self, Flow};
 use super::lexer::Lexeme;
+use super::r600::Branches;
 use super::{Class, Definition, EdgeKind, Isa, Role, Span, SymbolId, SymbolKind};
 
 /// How the open block is left, as far as it has been read.
@@ -33,6 +34,7 @@ struct Parser<'b, 't> {
     jump_tables: FxHashMap<&'t str, Vec<&'t str>>,
     /// Jump tables whose address was taken and that no jump has used yet.
     tables_in_hand: Vec<&'t str>,
+    r600: Branches,
     /// Inside the comments that follow a function and give its resources.
     in_trailer: bool,
 }
@@ -43,7 +45,12 @@ pub(super) fn parse(b: &mut Builder, isa: Isa) {
     } else {
         FxHashMap::default()
     };
+    let r600 = match isa {
+        Isa::R600 => Branches::find((0..b.listing.lines.len()).map(|line| b.line_text(line))),
+        _ => Branches::default(),
+    };
     let mut parser = Parser {
+        r600,
         b,
         isa,
         exits: Exits::default(),
@@ -265,7 +272,11 @@ impl<'t> Parser<'_, 't> {
             .unwrap_or(0);
         let opcode = lexemes[opcode_at].span;
         let flow = isa::flow(self.isa, self.b.str(opcode), predicated);
-        if self.b.block.is_none() || self.exits.ends || self.exits.conditional && flow == Flow::Next
+        if let Some(name) = self.r600.start(line) {
+            self.begin_block(name.into(), None, "");
+        } else if self.b.block.is_none()
+            || self.exits.ends
+            || self.exits.conditional && flow == Flow::Next
         {
             let name = if self.b.block.is_none() {
                 "bb.0".into()
@@ -276,6 +287,12 @@ impl<'t> Parser<'_, 't> {
         }
         let span = lexemes[0].span.to(lexemes[lexemes.len() - 1].span);
         let first_mention = self.b.listing.mentions.len();
+        if let (Some(name), Some(address)) = (self.r600.target(line), lexemes.get(2)) {
+            let target = self.b.symbol(SymbolKind::Block, name);
+            self.b.mention(target, address.span, Role::Use);
+            self.b.instruction(span, opcode, line, first_mention, false);
+            return self.leave(Flow::Conditional, Some(target));
+        }
         let operands = &self.b.text[opcode.end as usize..span.end as usize];
         let mut written = match flow {
             Flow::Next => isa::destinations(self.isa, self.b.str(opcode), operands),

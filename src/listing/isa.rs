@@ -55,7 +55,7 @@ pub(super) enum Flow {
     Stop,
 }
 
-/// R600 branches by address inside what LLVM calls one block, so it has no branches here.
+/// R600's opcodes do not tell whether they branch; `r600.rs` reads their addresses.
 pub(super) fn flow(isa: Isa, opcode: &str, predicated: bool) -> Flow {
     match isa {
         Isa::Gcn => match opcode {

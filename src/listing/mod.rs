@@ -15,6 +15,7 @@ mod isa;
 mod lexer;
 mod mir;
 mod query;
+mod r600;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -84,7 +85,8 @@ pub struct Function {
 
 #[derive(Clone, Debug)]
 pub struct Block {
-    /// `for.body` or `7` in IR, `bb.3` in MIR, `.LBB0_3` or (if it has no label) `bb.3` in assembly.
+    /// `for.body` or `7` in IR, `bb.3` in MIR, `.LBB0_3` or (if it has no label) `bb.3` in assembly;
+    /// R600's go by their address, as `cf.13`.
     pub name: Span,
     /// The IR block that a machine block was made from; empty if the text does not say.
     pub origin: Span,

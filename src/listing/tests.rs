@@ -222,6 +222,26 @@ fn other_assembly() {
     check("int main() {\n  return 0;\n}\n", Language::Unknown, "");
 }
 
+#[test]
+fn r600_branches_by_address() {
+    let function = "; %bb.0:\n\tLOOP_START_DX10 @9\n\tPUSH @2 POP:1\n.Ltmp0:\n\tALU 0, @10\n\tJUMP @5 POP:0\n\
+                    \tLOOP_BREAK @8\n\tELSE @8 POP:1\n\tTEX 0 @12\n\tPOP @8 POP:1\n\tEND_LOOP @1\n\tCF_END\n\
+                    \tALU clause starting at 10:\n\t  MOV * T1.X, KC0[2].Y,\n.Lfunc_end0:\n";
+    let blocks = "k/bb.0: LOOP_START_DX10 True>cf.9 False>cf.1\n\
+                  k/cf.1: PUSH,ALU,JUMP True>cf.5 False>cf.4\n\
+                  k/cf.4: LOOP_BREAK True>cf.8 False>cf.5\n\
+                  k/cf.5: ELSE True>cf.8 False>cf.6\n\
+                  k/cf.6: TEX,POP Fallthrough>cf.8\n\
+                  k/cf.8: END_LOOP True>cf.1 False>cf.9\n\
+                  k/cf.9: CF_END,MOV\n";
+    // Addresses start again in each function.
+    check(
+        &format!("k:\n{function}two:\ntwo$local:\n{function}"),
+        Language::Assembly(Isa::R600),
+        &(blocks.to_owned() + &blocks.replace("k/", "two/")),
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), cases: 2000, ..ProptestConfig::default() })]
 

@@ -245,3 +245,29 @@ fn debug_records_name_the_variable() {
         assert_eq!(rows[0]["controls_branch"], false);
     }
 }
+
+#[test]
+fn r600_assembly_has_the_loops_of_its_source() {
+    let scratch = Scratch::new();
+    let file = scratch.file(
+        "k.cl",
+        "kernel void k(global volatile int *a) {\n  while (a[0]) {\n    if (a[1]) a[2] = 1;\n    while (a[3]) a[4] = a[5] ^ a[6];\n  }\n}\n",
+    );
+    for llvm in modern_versions() {
+        let place = format!(
+            "{file} --llvm {llvm} --pipeline clang --triple r600-- --cpu cayman --step asm --function k"
+        );
+        let blocks = phiscope(&format!("cfg {place} --json")).expect(0).rows();
+        let sound = |block: &Value| block["reachable"] == true && block["damage"] == json!([]);
+        assert!(blocks.iter().all(sound), "{blocks:?}");
+        let depths = blocks.iter().map(|block| block["loop_depth"].as_u64());
+        assert_eq!(depths.max(), Some(Some(2)), "LLVM {llvm}");
+        let text = phiscope(&format!("show {place}")).expect(0).out;
+        let line = text.lines().position(|line| line.contains("XOR_INT"));
+        let blame = format!("blame {place} --line {} --json", line.unwrap() + 1);
+        assert_ne!(
+            phiscope(&blame).expect(0).rows()[0]["pass"],
+            "amdgpu-asm-printer"
+        );
+    }
+}
