@@ -17,9 +17,12 @@ use crate::nearest::suggest;
 /// In a folder, such a file is taken whatever it holds, so that a broken one is told of.
 const ENDINGS: [&str; 4] = ["cl", "ll", "bc", "mir"];
 /// These are parts of programs, or host code.
-const NEVER: [&str; 6] = ["h", "hpp", "cuh", "inc", "program_test", "jsonl"];
+const NEVER: [&str; 5] = ["h", "hpp", "cuh", "inc", "jsonl"];
 /// A message lists no more than this many programs.
 const LISTED: usize = 24;
+
+/// Tells by its text whether a folder's `.program_test` counts as a program. With `None`, none does.
+pub type Tests = Option<fn(&str) -> bool>;
 
 /// A program, as a list shows it.
 #[derive(Clone, Debug)]
@@ -59,6 +62,17 @@ impl Entry {
             compiles: input.compiles() || input.kind == Kind::Text,
             minor: input.record.minor,
             is_plain: input.on_disk && input.record.origin.is_none(),
+        }
+    }
+
+    fn test(path: PathBuf) -> Self {
+        Self {
+            path,
+            about: "a piglit test".into(),
+            kind: Some(Kind::Text),
+            compiles: true,
+            minor: false,
+            is_plain: false,
         }
     }
 
@@ -134,7 +148,7 @@ pub fn beside(path: &Path, name: &str) -> PathBuf {
 }
 
 /// Links to files are followed; links to folders, and hidden folders such as `.git`, are not.
-fn in_folder(folder: &Spot) -> Vec<Entry> {
+fn in_folder(folder: &Spot, tests: Tests) -> Vec<Entry> {
     let walk = walkdir::WalkDir::new(&folder.real)
         .sort_by_file_name()
         .into_iter();
@@ -148,9 +162,16 @@ fn in_folder(folder: &Spot) -> Vec<Entry> {
         .filter_map(|entry| Some(entry.path().strip_prefix(&folder.real).ok()?.into()))
         .collect();
     let within = |name: &PathBuf| {
+        if ends_in(name, &["program_test"]) {
+            let counts = |counts: fn(&str) -> bool| {
+                let spot = folder.child(name).ok()?;
+                counts(&spot.text()?).then(|| Entry::test(spot.shown))
+            };
+            return Vec::from_iter(tests.and_then(counts));
+        }
         let is_meant = ends_in(name, &ENDINGS);
         let spot = match folder.child(name) {
-            Ok(spot) if spot.real.is_dir() => return in_folder(&spot),
+            Ok(spot) if spot.real.is_dir() => return in_folder(&spot, tests),
             Ok(spot) => spot,
             Err(error) if is_meant => {
                 return vec![Entry::unreadable(folder.shown.join(name), &error)];
@@ -179,11 +200,11 @@ fn in_folder(folder: &Spot) -> Vec<Entry> {
     entries
 }
 
-fn entries(spot: &Spot) -> Result<Vec<Entry>> {
+fn entries(spot: &Spot, tests: Tests) -> Result<Vec<Entry>> {
     if !spot.real.is_dir() {
         return Ok(programs(spot)?.iter().map(Entry::of).collect());
     }
-    let entries = in_folder(spot);
+    let entries = in_folder(spot, tests);
     if entries.is_empty() {
         bail!(
             "there is no kernel source, IR, MIR, assembly or pass log in {}",
@@ -195,8 +216,12 @@ fn entries(spot: &Spot) -> Result<Vec<Entry>> {
 
 /// The programs that `path` holds; there is at least one.
 pub fn list(path: &Path) -> Result<Vec<Entry>> {
+    list_with(path, None)
+}
+
+fn list_with(path: &Path, tests: Tests) -> Result<Vec<Entry>> {
     match locate(path)? {
-        (spot, None) => entries(&spot),
+        (spot, None) => entries(&spot, tests),
         _ => Ok(vec![Entry::of(&one(path)?)]),
     }
 }
@@ -204,8 +229,12 @@ pub fn list(path: &Path) -> Result<Vec<Entry>> {
 /// The paths, each replaced by the programs in it that can be compiled. A file that has none, or
 /// cannot be read, stays, so that reading it tells why.
 pub fn expand(paths: &[PathBuf]) -> Vec<PathBuf> {
+    expand_with(paths, None)
+}
+
+pub fn expand_with(paths: &[PathBuf], tests: Tests) -> Vec<PathBuf> {
     let within = |path: &PathBuf| {
-        let entries = list(path).unwrap_or_default().into_iter();
+        let entries = list_with(path, tests).unwrap_or_default().into_iter();
         let wanted = entries.filter(|entry| entry.compiles && !entry.minor);
         match Vec::from_iter(wanted.map(|entry| entry.path)) {
             none if none.is_empty() && !path.is_dir() => vec![path.clone()],
@@ -271,7 +300,7 @@ pub(super) fn one(path: &Path) -> Result<Input> {
     {
         return Ok(program.clone());
     }
-    let entries = entries(&spot)?;
+    let entries = entries(&spot, None)?;
     let places = match choice {
         Some(choice) => chosen(&entries, choice),
         None if entries.len() == 1 => vec![0],

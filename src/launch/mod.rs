@@ -22,6 +22,7 @@ pub use element::{Element, Scalar};
 pub use fit::choose_kernel;
 pub use generate::Recipe;
 pub use grid::Grid;
+pub use piglit::has_program;
 pub use write::{header, piglit_text};
 
 /// The most bytes in one argument.

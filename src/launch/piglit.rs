@@ -14,12 +14,26 @@ const KEYS: &str = "name kernel_name dimensions global_size local_size global_of
     expect_build_fail program_source_file program_binary_file clc_version_min clc_version_max require_device_extensions \
     require_platform_extensions need_image_support platform_regex device_regex init_kernel_name";
 
+const PROGRAM_SECTION: &str = "[program source]";
+const PROGRAM_KEYS: [&str; 2] = ["program_source_file", "program_binary_file"];
+
+/// Without its comment and the space round it.
+fn bare(line: &str) -> &str {
+    line.split('#').next().unwrap_or_default().trim()
+}
+
 pub(super) fn is_bare(text: &str) -> bool {
-    let first = text
-        .lines()
-        .map(|line| line.split('#').next().unwrap_or_default().trim())
-        .find(|line| !line.is_empty());
+    let first = text.lines().map(bare).find(|line| !line.is_empty());
     matches!(first, Some("[config]" | "[test]"))
+}
+
+/// Whether a `.program_test` holds or names its program, so that it can be run by itself. It is
+/// told without parsing, which would fill every buffer.
+pub fn has_program(text: &str) -> bool {
+    text.lines().map(bare).any(|line| {
+        let key = line.split(':').next().unwrap_or_default().trim_end();
+        line == PROGRAM_SECTION || PROGRAM_KEYS.contains(&key)
+    })
 }
 
 /// The tests' text, and the line that it starts on. In IR, each of its lines is a `;` comment.
@@ -50,11 +64,10 @@ pub(super) fn parse(text: &str, first_line: usize, path: &Path) -> Result<Suite>
     };
     let (mut lines, mut in_test) = (text.lines().zip(first_line..).peekable(), false);
     while let Some((line, number)) = lines.next() {
-        let bare = |line: &str| line.split('#').next().unwrap_or_default().trim().to_owned();
-        let mut line = bare(line);
+        let mut line = bare(line).to_owned();
         while line.ends_with('\\') {
             line.replace_range(line.len() - 1.., " ");
-            line += &lines.next().map(|(line, _)| bare(line)).unwrap_or_default();
+            line += lines.next().map(|(line, _)| bare(line)).unwrap_or_default();
         }
         let read = match &*line {
             "" => Ok(()),
@@ -67,7 +80,7 @@ pub(super) fn parse(text: &str, first_line: usize, path: &Path) -> Result<Suite>
                 }));
                 Ok(())
             }
-            "[program source]" => {
+            PROGRAM_SECTION => {
                 let source = std::iter::from_fn(|| {
                     lines.next_if(|(line, _)| !["[config]", "[test]"].contains(&line.trim()))
                 });
@@ -104,8 +117,10 @@ fn split_shape(shape: &str) -> Option<(&str, &str)> {
 
 /// Every buffer is filled as the file is read, and a few words can ask for gigabytes.
 fn check_total(text: &str, path: &Path) -> Result<()> {
-    let bare = text.lines().filter_map(|line| line.split('#').next());
-    let words = bare.flat_map(|line| line.split([' ', '\t', '\\']));
+    let words = text
+        .lines()
+        .map(bare)
+        .flat_map(|line| line.split([' ', '\t', '\\']));
     let sizes = words.filter_map(split_shape).filter_map(|(name, count)| {
         let size = (Element::parse(name)?.size() as u64).checked_mul(number(count).ok()?)?;
         // One that is too large by itself has its own error, with its line.
@@ -147,9 +162,7 @@ fn config_key(
         "name" => suite.name = value.into(),
         "build_options" => suite.build_options = value.into(),
         "expect_build_fail" => suite.expects_build_failure = truth(value)?,
-        "program_source_file" | "program_binary_file" => {
-            suite.program = Some(Source::File(beside(path, value)))
-        }
+        _ if PROGRAM_KEYS.contains(&key) => suite.program = Some(Source::File(beside(path, value))),
         "clc_version_min" => suite.least_version = number(value)?.min(99) as u32 * 10,
         "require_device_extensions" => suite
             .extensions

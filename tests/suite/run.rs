@@ -217,6 +217,38 @@ fn launches_come_from_sim_files_arrays_and_signatures() {
 }
 
 #[test]
+fn a_folder_gives_its_program_tests() {
+    let scratch = Scratch::new();
+    let source = "kernel void k(global int *out) { *out = N; }\n";
+    let test = |name: &str, program: &str, expected: u32| {
+        let config = format!("[config]\nbuild_options: -DN=7\n{program}");
+        let test = format!("[test]\nname: {name}\narg_out: 0 buffer int[1] {expected}\n");
+        scratch.file(&format!("{name}.program_test"), format!("{config}\n{test}"))
+    };
+    scratch.file("k.inc", source);
+    test("held", &format!("[program source]\n{source}"), 7);
+    test("named", "program_source_file: k.inc", 8);
+    let apart = test("apart", "# program_source_file: k.inc", 7);
+    let folder = scratch.path("");
+    let verdicts = |args: &str, status| {
+        let ran = phiscope(&format!("run --json --on reference {args}")).expect(status);
+        let verdict = |row: &Value| format!("{} {}", row["test"], row["verdict"]);
+        Vec::from_iter(ran.rows().iter().map(verdict))
+    };
+    let expected = [r#""held" "pass""#, r#""named" "fail""#];
+    assert_eq!(verdicts(&folder, 1), expected);
+
+    let packed = Scratch::new();
+    let archive = packed.path("tests.tar");
+    crate::harness::run("tar", &format!("-cf {archive} -C {folder} .")).expect(0);
+    assert_eq!(verdicts(&archive, 1), expected);
+
+    scratch.file("k.cl", source);
+    let launched = verdicts(&format!("{folder} --launch {apart}"), 0);
+    assert_eq!(launched, [r#""apart" "pass""#]);
+}
+
+#[test]
 fn rounding_that_llvm_may_change_is_no_miscompile() {
     let scratch = Scratch::new();
     let file = scratch.file("f.cl", "kernel void k(global float *x, global float *y) { int i = get_global_id(0); x[i] = (x[i] + 1000.0f) - 1000.0f + y[i] / 3.0f; }");

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::{Status, print};
 use crate::input::{Input, Kind};
-use crate::launch::Recipe;
+use crate::launch::{Recipe, has_program};
 use crate::printable::printable;
 use crate::run::{Builder, Checks, Executor, Files, Plan, Report, Verdict, beyond_emulator};
 use crate::trace::Selector;
@@ -70,7 +70,9 @@ struct Told {
 }
 
 pub fn run(args: &Args, json: bool) -> Result<Status> {
-    let files = crate::input::expand(&args.files);
+    // With --launch or --save, the tests that lie beside a program are not what is asked for.
+    let tests = (args.launch.is_none() && args.save.is_none()).then_some(has_program as _);
+    let files = crate::input::expand_with(&args.files, tests);
     if files.is_empty() {
         bail!(
             "there is no kernel source or IR in {}",
