@@ -138,7 +138,6 @@ pub struct Suite {
     /// OpenCL C's version, as 120 for 1.2.
     pub least_version: u32,
     pub extensions: Vec<String>,
-    pub needs_images: bool,
     launches: Vec<Launch>,
     /// An Oclgrind file, whose arguments can be read only with the kernel's types at hand.
     simulation: Option<Arc<str>>,

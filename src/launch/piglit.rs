@@ -31,8 +31,8 @@ pub(super) fn is_bare(text: &str) -> bool {
 /// told without parsing, which would fill every buffer.
 pub fn has_program(text: &str) -> bool {
     text.lines().map(bare).any(|line| {
-        let key = line.split(':').next().unwrap_or_default().trim_end();
-        line == PROGRAM_SECTION || PROGRAM_KEYS.contains(&key)
+        let (key, value) = line.split_once(':').unwrap_or_default();
+        line == PROGRAM_SECTION || PROGRAM_KEYS.contains(&key.trim_end()) && !value.is_empty()
     })
 }
 
@@ -162,12 +162,14 @@ fn config_key(
         "name" => suite.name = value.into(),
         "build_options" => suite.build_options = value.into(),
         "expect_build_fail" => suite.expects_build_failure = truth(value)?,
+        // piglit's template leaves it empty, which would name the test's folder.
+        _ if PROGRAM_KEYS.contains(&key) && value.is_empty() => {}
         _ if PROGRAM_KEYS.contains(&key) => suite.program = Some(Source::File(beside(path, value))),
         "clc_version_min" => suite.least_version = number(value)?.min(99) as u32 * 10,
         "require_device_extensions" => suite
             .extensions
             .extend(value.split_whitespace().map(str::to_owned)),
-        "need_image_support" => suite.needs_images = truth(value)?,
+        "need_image_support" => drop(truth(value)?),
         "clc_version_max" | "require_platform_extensions" | "platform_regex" | "device_regex" => {}
         _ => return test_key(defaults, key, value, path),
     }

@@ -229,6 +229,9 @@ fn a_folder_gives_its_program_tests() {
     test("held", &format!("[program source]\n{source}"), 7);
     test("named", "program_source_file: k.inc", 8);
     let apart = test("apart", "# program_source_file: k.inc", 7);
+    let blank = test("blank", "program_source_file: # fill in", 7);
+    let refused = phiscope(&format!("run {blank}")).expect(2);
+    assert!(refused.err.contains("names no program"), "{}", refused.err);
     let folder = scratch.path("");
     let verdicts = |args: &str, status| {
         let ran = phiscope(&format!("run --json --on reference {args}")).expect(status);
