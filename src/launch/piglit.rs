@@ -218,21 +218,25 @@ fn argument(launch: &mut Launch, output: bool, value: &str, path: &Path) -> Resu
     let place = number(place)? as usize;
     let element =
         |name: &str| Element::parse(name).with_context(|| format!("there is no type '{name}'"));
+    let array = |shape| {
+        let (name, count) = split_shape(shape).context("a buffer's type is TYPE[LENGTH]")?;
+        let (element, count) = (element(name)?, number(count)?);
+        if count == 0 || count > SIZE_LIMIT / element.size() as u64 {
+            bail!("a buffer holds from 1 element to {} GiB", SIZE_LIMIT >> 30);
+        }
+        Ok((element, count as usize))
+    };
     let new = match (*kind, rest) {
         ("image" | "sampler", _) => Argument::Opaque,
         ("buffer", [shape, rest @ ..]) => {
-            let (name, count) = split_shape(shape).context("a buffer's type is TYPE[LENGTH]")?;
-            let (element, count) = (element(name)?, number(count)?);
-            if count == 0 || count > SIZE_LIMIT / element.size() as u64 {
-                bail!("a buffer holds from 1 element to {} GiB", SIZE_LIMIT >> 30);
-            }
+            let (element, count) = array(shape)?;
             let (values, limit) = rest.split_at(
                 rest.iter()
                     .position(|&word| word == "tolerance")
                     .unwrap_or(rest.len()),
             );
-            let data = contents(element, count as usize, values, place as u64, path)?;
-            let size = count as usize * element.size();
+            let data = contents(element, count, values, place as u64, path)?;
+            let size = count * element.size();
             match data {
                 _ if output => {
                     let tolerance = tolerance(limit)?;
@@ -253,10 +257,14 @@ fn argument(launch: &mut Launch, output: bool, value: &str, path: &Path) -> Resu
             }
         }
         _ if output => bail!("only a buffer can be an output"),
-        _ => Argument::Value(
-            contents(element(kind)?, 1, rest, place as u64, path)?
-                .context("a value cannot be NULL")?,
-        ),
+        _ => {
+            let (element, count) = match split_shape(kind) {
+                Some(_) => array(kind)?,
+                None => (element(kind)?, 1),
+            };
+            let data = contents(element, count, rest, place as u64, path)?;
+            Argument::Value(data.context("a value cannot be NULL")?)
+        }
     };
     let joined = match (launch.arguments.remove(&place), new) {
         (None, new) | (Some(Argument::Opaque), new @ Argument::Opaque) => new,

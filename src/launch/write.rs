@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Argument, Element, Launch, Tolerance};
+use super::{Argument, Data, Element, Launch, Tolerance};
 
 /// Text that cannot end its line, nor the comment that it may stand in.
 fn plain(text: &str) -> String {
@@ -23,6 +23,15 @@ fn values(element: Element, bytes: &[u8]) -> String {
         .map(|line| line.join(" "))
         .collect::<Vec<_>>()
         .join(" \\\n    ")
+}
+
+/// piglit's values are of one type, so it takes a struct only as a vector. Any other is an array.
+fn value_type(Data { element, bytes }: &Data) -> String {
+    match (element.width, bytes.len() / element.size()) {
+        (_, 1) => element.to_string(),
+        (1, count @ (2 | 4 | 8 | 16)) => format!("{element}{count}"),
+        (_, count) => format!("{element}[{count}]"),
+    }
 }
 
 /// `settings` are further lines of its `[config]`.
@@ -57,20 +66,14 @@ pub fn piglit_text(name: &str, settings: &[(&str, &str)], launches: &[Launch]) -
                 )
             };
             match argument {
-                // piglit's values are of one type, so a struct can be given only as a vector.
-                Argument::Value(data) => {
-                    let element = Element {
-                        width: data
-                            .element
-                            .width
-                            .max(data.bytes.len() / data.element.size()),
-                        ..data.element
-                    };
-                    line(
-                        "arg_in: ",
-                        &format!("{place} {element} {}", values(element, &data.bytes)),
-                    );
-                }
+                Argument::Value(data) => line(
+                    "arg_in: ",
+                    &format!(
+                        "{place} {} {}",
+                        value_type(data),
+                        values(data.element, &data.bytes)
+                    ),
+                ),
                 Argument::Null(size) => line(
                     "arg_in: ",
                     &format!("{place} buffer uchar[{}] NULL", size.max(&1)),

@@ -252,6 +252,36 @@ fn a_folder_gives_its_program_tests() {
 }
 
 #[test]
+fn a_struct_of_any_size_is_saved_and_read_back() {
+    let scratch = Scratch::new();
+    let file = scratch.file(
+        "k.cl",
+        "#define S(n) struct s##n { char c[n]; };\nS(3) S(8) S(12) S(40)\n\
+         kernel void k(global int *out, struct s3 a, struct s8 b, struct s12 c, struct s40 d) {\n\
+         out[get_global_id(0)] = 1 + a.c[2] + b.c[7] + c.c[11] + d.c[39]; }\n",
+    );
+    let (run, saved) = (
+        format!("{file} --on reference"),
+        scratch.path("k.program_test"),
+    );
+    row(&format!("{run} --save {saved}"), 0);
+    assert_eq!(
+        row(&format!("{run} --launch {saved}"), 0)["verdict"],
+        "pass"
+    );
+    let text = std::fs::read_to_string(&saved).unwrap();
+    assert!(text.contains(" uchar8 0"), "{text}");
+    let edited = scratch.file(
+        "edited.program_test",
+        text.replace("[40] repeat 0", "[40] repeat 5"),
+    );
+    assert_eq!(
+        row(&format!("{run} --launch {edited}"), 1)["mismatches"][0]["got"],
+        "6"
+    );
+}
+
+#[test]
 fn rounding_that_llvm_may_change_is_no_miscompile() {
     let scratch = Scratch::new();
     let file = scratch.file("f.cl", "kernel void k(global float *x, global float *y) { int i = get_global_id(0); x[i] = (x[i] + 1000.0f) - 1000.0f + y[i] / 3.0f; }");
