@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::Wrong;
+use super::words::number;
 use crate::launch::piglit_text;
 use crate::oracle::{Recipe, shell_words};
 use crate::output;
@@ -16,7 +17,6 @@ use crate::worker::Cancel;
 
 impl Wrong {
     pub fn story(&self, trace: &Trace) -> String {
-        let number = |step: Option<StepId>| step.map_or("?".into(), |step| step.to_string());
         let what = format!(
             "wrong-result on '{}': {}\n\n",
             self.baseline.launch.name, self.judgement.detail

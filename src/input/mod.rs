@@ -8,13 +8,16 @@ mod command;
 mod dumps;
 mod find;
 mod kind;
+mod magic;
 mod object;
 mod paste;
+mod quoted;
 mod record;
 pub mod scratch;
 mod spirv;
 mod split;
 mod spot;
+mod tool;
 mod unpack;
 
 use std::fs::File;
@@ -142,7 +145,7 @@ fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
         bail!("{} is empty", path.display());
     }
     if text.contains('\0') {
-        return Err(unpack::unknown(path, bytes));
+        return Err(magic::unknown(path, bytes));
     }
     Ok(if text.contains('\r') {
         text.replace("\r\n", "\n").replace('\r', "\n")

@@ -3,11 +3,10 @@
 
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 use regex::{Captures, Regex};
 
-use super::Input;
-use crate::worker::{Cancel, Exit, Limits, Program};
+use super::{Input, tool};
 
 pub(super) fn disassembled(input: Input) -> Result<Input> {
     let text = match crate::gcn::disassemble(input.bytes()) {
@@ -15,9 +14,7 @@ pub(super) fn disassembled(input: Input) -> Result<Input> {
         Ok(own) => Ok(by_objdump(input.bytes()).unwrap_or(own)),
         // llvm-objdump can warn of a damaged table without end.
         Err(own) if own.is::<crate::gcn::Damaged>() => Err(own),
-        Err(own) => {
-            by_objdump(input.bytes()).map_err(|stock| anyhow::anyhow!("{own:#}; {stock:#}"))
-        }
+        Err(own) => by_objdump(input.bytes()).map_err(|stock| anyhow!("{own:#}; {stock:#}")),
     };
     let text = text.with_context(|| format!("cannot read {} as a code object", input.name()))?;
     // A kernel is told from a function by its descriptor, a symbol of its name and `.kd`.
@@ -47,26 +44,10 @@ fn by_objdump(object: &[u8]) -> Result<String> {
         "--no-show-raw-insn",
         "-",
     ];
-    let mut program = Program::new(
-        [objdump.context("there is no llvm-objdump")?]
-            .into_iter()
-            .chain(options.map(Into::into)),
-    );
-    program.stdin = object.into();
-    let limits = Limits {
-        memory: Some(8 << 30),
-        ..Limits::QUERY
-    };
-    let (ended, log) = program.run(limits, &Cancel::new())?;
-    if ended.exit != Exit::Code(0) {
-        bail!(
-            "{}",
-            log.lines()
-                .find(|line| !line.is_empty())
-                .unwrap_or("llvm-objdump died")
-        );
-    }
-    Ok(as_llc_prints(&String::from_utf8_lossy(&ended.console)))
+    let objdump = objdump.context("there is no llvm-objdump")?;
+    let dump = tool::filter(&objdump, &options, object)?
+        .map_err(|reason| anyhow!(reason.unwrap_or("llvm-objdump died".into())))?;
+    Ok(as_llc_prints(&String::from_utf8_lossy(&dump)))
 }
 
 /// With labels as the listing parser knows them, and without encodings and padding.

@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 
-use super::{Input, Kind};
-use crate::worker::{Cancel, Exit, Limits, Program};
+use super::{Input, Kind, tool};
 
 /// The newest on the `PATH`, where Debian puts a version after the name.
 fn program(name: &str) -> Option<PathBuf> {
@@ -31,27 +30,15 @@ fn run(name: &str, package: &str, args: &[&str], input: &Input, bytes: &[u8]) ->
         )
     })?;
     // The translator seeks in its input, which it will not do in `-`.
-    let words = args
-        .iter()
-        .chain(&["/dev/stdin", "-o", "-"])
-        .map(PathBuf::from);
-    let mut program = Program::new([path.clone()].into_iter().chain(words));
-    program.stdin = bytes.into();
-    let limits = Limits {
-        memory: Some(8 << 30),
-        ..Limits::QUERY
-    };
-    let (ended, log) = program.run(limits, &Cancel::new())?;
-    if ended.exit != Exit::Code(0) || ended.console.is_empty() {
-        let reason = log.lines().find(|line| !line.trim().is_empty());
-        bail!(
+    let args = [args, &["/dev/stdin", "-o", "-"]].concat();
+    tool::filter(&path, &args, bytes)?.map_err(|reason| {
+        anyhow!(
             "{} is SPIR-V that {} cannot read (it takes whole OpenCL modules, and no Vulkan shaders): {}",
             input.name(),
             path.file_name().unwrap_or_default().display(),
-            reason.unwrap_or("it died")
-        );
-    }
-    Ok(ended.console)
+            reason.as_deref().unwrap_or("it died")
+        )
+    })
 }
 
 pub(super) fn translate(input: Input) -> Result<Input> {

@@ -10,8 +10,8 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, anyhow, bail};
 use rustc_hash::FxHashMap;
 
-use super::unpack::{self, Container};
-use super::{SIZE_LIMIT, scratch};
+use super::magic::{self, Container};
+use super::{SIZE_LIMIT, scratch, unpack};
 use crate::output;
 
 #[derive(Clone, Debug)]
@@ -59,9 +59,9 @@ pub(super) fn too_large(path: &Path) -> anyhow::Error {
 fn spool(path: &Path, shown: &Path) -> Result<PathBuf> {
     let unreadable = || format!("cannot read {}", shown.display());
     let mut pipe = File::open(path).with_context(unreadable)?;
-    let head = unpack::head(&mut pipe).with_context(unreadable)?;
-    if unpack::is_unknown(&head) {
-        return Err(unpack::unknown(shown, &head));
+    let head = magic::head(&mut pipe).with_context(unreadable)?;
+    if magic::is_unknown(&head) {
+        return Err(magic::unknown(shown, &head));
     }
     let mut copy = tempfile::tempfile().context("cannot make a temporary file; set TMPDIR")?;
     copy.write_all(&head)?;
@@ -96,7 +96,7 @@ impl Spot {
             (spot.real, spot.is_copy) = (once(own, || spool(own, path))?, true);
         }
         let mut file = File::open(&spot.real).with_context(unopened)?;
-        if let Some(container) = Container::of(&unpack::head(&mut file).with_context(unopened)?) {
+        if let Some(container) = Container::of(&magic::head(&mut file).with_context(unopened)?) {
             spot.real = once(&spot.real, || {
                 let to = scratch::fresh()?;
                 unpack::unpack(&spot.real, container, path, &to).map(|()| to)
@@ -165,7 +165,7 @@ impl Spot {
     }
 
     pub fn head(&self) -> Result<Vec<u8>> {
-        let head = File::open(&self.real).and_then(|mut file| unpack::head(&mut file));
+        let head = File::open(&self.real).and_then(|mut file| magic::head(&mut file));
         head.with_context(|| format!("cannot read {}", self.shown.display()))
     }
 
@@ -177,8 +177,8 @@ impl Spot {
             return Err(too_large(&self.shown));
         }
         let head = self.head()?;
-        if unpack::is_unknown(&head) {
-            return Err(unpack::unknown(&self.shown, &head));
+        if magic::is_unknown(&head) {
+            return Err(magic::unknown(&self.shown, &head));
         }
         std::fs::read(&self.real).with_context(|| format!("cannot read {}", self.shown.display()))
     }

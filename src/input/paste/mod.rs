@@ -17,7 +17,7 @@ use regex::Regex;
 pub(super) use self::extent::Lines;
 pub(super) use self::margin::with_plain_spaces;
 use super::kind::first_sign;
-use super::{Dialect, Kind, Record, command, dumps};
+use super::{Dialect, Kind, Record, dumps, quoted};
 use crate::listing::{Isa, Language, Listing};
 
 #[derive(Debug)]
@@ -103,7 +103,7 @@ pub(super) fn pieces(text: &str, is_source: bool) -> Vec<Piece> {
         found = unfenced(text, is_source);
     }
     if !found.is_empty() {
-        command::record_quoted(text, &mut found);
+        quoted::record_quoted(text, &mut found);
     }
     found
 }

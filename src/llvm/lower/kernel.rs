@@ -10,7 +10,7 @@ use super::{Lowered, Lowerer, attribute, parameters, pointee};
 use crate::float::Format;
 use crate::llvm::api::{bytes, c};
 use crate::llvm::ir::{Module, Value};
-use crate::llvm::program::{Kernel, Op, Parameter, Passing, Site, address};
+use crate::llvm::program::{Kernel, Op, Parameter, Passing, Site, address, promise};
 
 /// Where nothing is marked as a kernel, every function that nothing calls is one.
 pub(super) fn kernels(module: Module) -> Vec<Value> {
@@ -96,7 +96,8 @@ impl Lowerer {
             .collect();
         let finite = |instruction: Value| {
             Type::of(instruction).format().is_some()
-                && super::operation::flags(instruction) & 6 != 0
+                && super::operation::flags(instruction) & (promise::NO_NAN | promise::NO_INFINITY)
+                    != 0
         };
         let finite_math = function
             .string_attribute("no-nans-fp-math")

@@ -268,8 +268,7 @@ impl View for Bisect {
     }
 
     fn badge(&self, state: &State) -> Option<Span<'static>> {
-        let spinner = Span::styled(state.spinner().to_string(), state.theme.accent);
-        self.is_running().then_some(spinner)
+        super::busy_badge(self.is_running(), state)
     }
 }
 

@@ -139,3 +139,8 @@ pub trait View {
         None
     }
 }
+
+/// The badge of a view that has a job of its own.
+fn busy_badge(is_busy: bool, state: &State) -> Option<Span<'static>> {
+    is_busy.then(|| Span::styled(state.spinner().to_string(), state.theme.accent))
+}

@@ -17,9 +17,9 @@ use ratatui::widgets::{Sparkline, Widget};
 
 use super::View;
 use super::page::{Link, Page};
-use crate::input::{Input, Kind};
+use crate::input::Kind;
 use crate::listing::Listing;
-use crate::reduce::{Goal, Reduced, Status, reduce, reduce_result};
+use crate::reduce::{Goal, Reduced, Status, reduce, reduce_result, result_variant};
 use crate::trace::{Stage, Trace};
 use crate::tui::files;
 use crate::tui::job::Job;
@@ -114,24 +114,6 @@ impl Reduction {
         self.status.lock().expect("no holder panics").clone()
     }
 
-    /// The compile that the best result fails.
-    fn result(&self) -> Result<Variant> {
-        let input = Arc::new(Input::read(&self.path)?);
-        let mut variant = Variant {
-            notes: Vec::new(),
-            ..(*self.variant).clone()
-        };
-        if variant.is_source() && input.kind != Kind::Source {
-            (variant.internalize, variant.libclc) = (false, None);
-            variant.options.clear();
-            // What the back end failed on has been through the middle end.
-            if self.stage > Stage::Opt {
-                (variant.passes, variant.unskipped) = Default::default();
-            }
-        }
-        Ok(Variant { input, ..variant })
-    }
-
     fn verdict(&self, status: &Status, state: &State) -> (String, Style) {
         let (theme, path) = (&state.theme, self.path.display());
         match &self.ended {
@@ -213,7 +195,9 @@ impl Reduce {
             Some(own) if own.ended.is_none() => {
                 return state.say("it still runs; esc stops it, and keeps the best so far");
             }
-            Some(own) if !own.status().best.is_empty() => own.result(),
+            Some(own) if !own.status().best.is_empty() => {
+                result_variant(&own.variant, own.stage, &own.path)
+            }
             _ => return state.say("there is no result"),
         };
         match result.map(Arc::new) {
@@ -365,7 +349,6 @@ impl View for Reduce {
     }
 
     fn badge(&self, state: &State) -> Option<Span<'static>> {
-        let spinner = Span::styled(state.spinner().to_string(), state.theme.accent);
-        self.is_running().then_some(spinner)
+        super::busy_badge(self.is_running(), state)
     }
 }

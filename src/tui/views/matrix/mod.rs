@@ -304,7 +304,6 @@ impl View for Matrix {
     }
 
     fn badge(&self, state: &State) -> Option<Span<'static>> {
-        let spinner = Span::styled(state.spinner().to_string(), state.theme.accent);
-        self.job.is_running().then_some(spinner)
+        super::busy_badge(self.job.is_running(), state)
     }
 }

@@ -1,15 +1,14 @@
 //! Loads a code object, linked or not, as a driver would: sections placed, relocations applied.
 
+mod relocate;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use object::elf;
 use object::read::elf::{ElfFile64, SectionHeader};
-use object::{
-    LittleEndian, Object as _, ObjectSection, ObjectSymbol, ObjectSymbolTable, Relocation,
-    RelocationFlags, RelocationTarget, SymbolKind,
-};
+use object::{LittleEndian, Object as _, ObjectSection, ObjectSymbol, SymbolKind};
 
 use super::descriptor::{self, Descriptor};
 use super::metadata::Metadata;
@@ -240,67 +239,6 @@ impl Object {
             .checked_add(size)
             .filter(|&end| end <= self.image.len());
         Ok(start..end.context("an address lies outside its sections")?)
-    }
-
-    /// The types and their formulas are those of LLVM's AMDGPU usage guide.
-    fn relocate<'a>(
-        &mut self,
-        at: u64,
-        relocation: &Relocation,
-        table: Option<impl ObjectSymbolTable<'a>>,
-        start: impl Fn(object::SectionIndex) -> Option<u64>,
-    ) -> Result<()> {
-        let RelocationFlags::Elf { r_type } = relocation.flags() else {
-            bail!("a relocation has no type");
-        };
-        let (symbol, slot) = match relocation.target() {
-            RelocationTarget::Symbol(index) => {
-                let symbol = table.context("it has no symbols")?.symbol_by_index(index)?;
-                let section = || {
-                    symbol
-                        .section_index()
-                        .and_then(&start)
-                        .map(|start| (start, 0))
-                };
-                let named = self.symbols.get(symbol.name()?).copied();
-                named
-                    .or_else(section)
-                    .context("a relocation names a symbol that is not loaded")?
-            }
-            _ => (0, 0),
-        };
-        let kind = r_type.0;
-        let size = match kind {
-            3 | 5 | 13 => 8,
-            14 => 2,
-            _ => 4,
-        };
-        let span = self.span(at, size)?;
-        let mut held = [0; 8];
-        held[..size].copy_from_slice(&self.image[span.clone()]);
-        let addend = match relocation.has_implicit_addend() {
-            true if size == 8 => i64::from_le_bytes(held),
-            true if size == 4 => (i64::from_le_bytes(held) as i32).into(),
-            _ => relocation.addend(),
-        };
-        let (absolute, through) = (
-            symbol.wrapping_add_signed(addend),
-            slot.wrapping_add_signed(addend).wrapping_sub(at),
-        );
-        let value = match kind {
-            0 => return Ok(()),
-            1 | 3 | 6 => absolute,
-            2 => absolute >> 32,
-            4 | 5 | 10 => absolute.wrapping_sub(at),
-            11 => absolute.wrapping_sub(at) >> 32,
-            7 | 8 => through,
-            9 => through >> 32,
-            13 => Self::BASE.wrapping_add_signed(addend),
-            14 => absolute.wrapping_sub(at + 4) / 4,
-            other => bail!("it has a relocation of the unknown type {other}"),
-        };
-        self.image[span].copy_from_slice(&value.to_le_bytes()[..size]);
-        Ok(())
     }
 
     fn read_notes(&mut self, file: &File) -> Result<()> {
