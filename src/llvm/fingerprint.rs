@@ -26,7 +26,7 @@ struct Known {
     size: u32,
 }
 
-/// A loop or region as it was before the step that is running.
+/// A loop as it was before the step that is running.
 struct Part {
     function: Value,
     scope: Scope,
@@ -112,14 +112,17 @@ impl Fingerprints {
         match &self.part {
             None => self.look_at(function),
             Some(part) if hash_body(function, Some(&part.blocks)).0 == part.hash => {}
-            Some(_) => {
-                (self.part, self.stale, self.changed) = (None, Some(function), true);
-                self.changes.push(Change {
-                    function: function.name().into(),
-                    size: None,
-                });
-            }
+            Some(_) => self.believe_changed(function),
         }
+    }
+
+    /// For a pass that is known to have changed a part of the function.
+    pub fn believe_changed(&mut self, function: Value) {
+        (self.part, self.stale, self.changed) = (None, Some(function), true);
+        self.changes.push(Change {
+            function: function.name().into(),
+            size: None,
+        });
     }
 
     pub fn look_at_module(&mut self) {

@@ -1,34 +1,52 @@
-//! Names a function's unnamed blocks for as long as region passes run on it.
+//! Names a function's unnamed blocks while LLVM logs them.
 //!
-//! LLVM logs a region by its entry and exit, three times a step, and to print an unnamed block it
-//! first numbers the whole function; on a large one that costs more than the compile. So each such
-//! block is given its number as its name. No region pass reads names, and no one else sees these.
+//! To print one unnamed block, LLVM first numbers the whole function; on a large one that costs more
+//! than the compile. It logs a region by its entry and exit, three times a step, and before LLVM 16 a
+//! loop by all its blocks. No one else sees these labels. No region pass reads names, so there they
+//! stay on from step to step; loop passes do, so there they last for one line of the log.
 
 use std::cell::Cell;
 
-use super::ir::Value;
+use super::ir::{Block, Value};
 
 thread_local!(static LABELLED: Cell<Option<Value>> = const { Cell::new(None) });
 
+fn is_unnamed(value: &Value) -> bool {
+    value.name_bytes().is_empty()
+}
+
+/// The unnamed blocks, each with the number that LLVM prints for it.
+fn numbered(function: Value) -> impl Iterator<Item = (Block, usize)> {
+    let mut next = function.parameters().into_iter().filter(is_unnamed).count();
+    function.blocks().filter_map(move |block| {
+        let own = is_unnamed(&block.value()).then_some((block, next));
+        let values = block.instructions().filter(|value| value.is_data());
+        next += usize::from(own.is_some()) + values.filter(is_unnamed).count();
+        own
+    })
+}
+
+fn label(function: Value, blocks: impl Iterator<Item = (Block, usize)>) {
+    if LABELLED.replace(Some(function)).is_none() {
+        blocks.for_each(|(block, number)| block.value().set_name(format!("%{number}").as_bytes()));
+    }
+}
+
+/// Each label is the block's number.
 pub(super) fn put_on(function: Value) {
-    if LABELLED.replace(Some(function)).is_some() {
-        return;
-    }
-    let mut number = function
-        .parameters()
-        .iter()
-        .filter(|parameter| parameter.name_bytes().is_empty())
-        .count();
-    for block in function.blocks() {
-        if block.value().name_bytes().is_empty() {
-            block.value().set_name(format!("%{number}").as_bytes());
-            number += 1;
-        }
-        number += block
-            .instructions()
-            .filter(|instruction| instruction.is_data() && instruction.name_bytes().is_empty())
-            .count();
-    }
+    label(function, numbered(function));
+}
+
+/// Each label only counts the unnamed blocks, which takes no look at the instructions.
+pub(super) fn put_on_roughly(function: Value) {
+    let unnamed = function.blocks().filter(|block| is_unnamed(&block.value()));
+    label(function, unnamed.zip(0..));
+}
+
+/// The number of the block that was logged as `rough`, now that the labels are off.
+pub(super) fn number(function: Value, rough: &str) -> Option<usize> {
+    let place = rough.strip_prefix("\"%")?.strip_suffix('"')?.parse().ok()?;
+    numbered(function).nth(place).map(|(_, number)| number)
 }
 
 /// Gives each block that had one, with its label.

@@ -61,6 +61,17 @@ impl Reader {
         }
     }
 
+    /// The function that was named last.
+    pub fn function(&self) -> Option<&str> {
+        self.function.as_deref()
+    }
+
+    /// Of a line that lists a loop's blocks, all that comes before the loop.
+    pub fn before_blocks<'a>(&self, line: &'a str) -> Option<&'a str> {
+        let start = (self.major < 16).then(|| line.find(" on Loop at depth "))??;
+        Some(&line[..start + " on ".len()])
+    }
+
     pub fn read<'a>(&mut self, line: &'a str) -> Line<'a> {
         // LLVM 14 and 15 end a loop's description with a line break of its own.
         if std::mem::take(&mut self.after_loop) && line.is_empty() {

@@ -1,4 +1,4 @@
-//! The blocks that a loop or region pass works on, found from the names in LLVM's log.
+//! The blocks that a loop pass works on, found from the header's name in LLVM's log.
 //!
 //! Such a pass runs thousands of times on a large function. Whatever it changes, it changes one of
 //! these blocks or adds or removes a block, so only they need watching.
@@ -10,46 +10,38 @@ use crate::step::Scope;
 
 pub(super) type Blocks = FxHashSet<Block>;
 
-/// The part's blocks with their neighbours; `None` if the log gives no name to go by.
+/// The loop's blocks with their neighbours; `None` if the log gives no name to go by.
 pub(super) fn blocks(function: Value, scope: &Scope) -> Option<Blocks> {
-    let named = |name: &str| {
-        function
-            .blocks()
-            .find(|block| !name.is_empty() && block.value().name_bytes() == name.as_bytes())
+    let Scope::Loop(name) = scope else {
+        return None;
     };
-    let (head, mut inside) = match scope {
-        Scope::Loop(header) => {
-            named(header).map(|header| (header, natural_loop(function, header)))?
-        }
-        Scope::Region(ends) => {
-            let (entry, exit) = ends.split_once(" => ")?;
-            let (entry, exit) = (named(entry)?, named(exit)?);
-            (
-                entry,
-                reach(entry, exit, |block| block.successors().collect(), None)?,
-            )
-        }
-        _ => return None,
-    };
+    let header = function
+        .blocks()
+        .find(|block| !name.is_empty() && block.value().name_bytes() == name.as_bytes())?;
+    let mut inside = natural_loop(function, header);
     let neighbours: Vec<Block> = inside
         .iter()
         .flat_map(|block| block.successors())
-        .chain(head.predecessors())
+        .chain(header.predecessors())
         .collect();
     inside.extend(neighbours);
-    inside.insert(head);
     Some(inside)
 }
 
-/// Going back from a latch always meets the header; from any other predecessor, it gets to the entry.
 fn natural_loop(function: Value, header: Block) -> Blocks {
+    let entry = function.blocks().next();
+    // Going back from a latch always meets the header; from any other predecessor, it gets to the entry.
     let back = |latch| {
-        reach(
-            latch,
-            header,
-            |block| block.predecessors().collect(),
-            function.blocks().next(),
-        )
+        let (mut seen, mut pending) = (Blocks::default(), vec![latch]);
+        while let Some(block) = pending.pop() {
+            if Some(block) == entry {
+                return None;
+            }
+            if block != header && seen.insert(block) {
+                pending.extend(block.predecessors());
+            }
+        }
+        Some(seen)
     };
     header
         .predecessors()
@@ -57,23 +49,4 @@ fn natural_loop(function: Value, header: Block) -> Blocks {
         .flatten()
         .chain([header])
         .collect()
-}
-
-/// All that `next` leads to from `start` without passing `stop`; `None` if that includes `forbidden`.
-fn reach(
-    start: Block,
-    stop: Block,
-    next: impl Fn(Block) -> Vec<Block>,
-    forbidden: Option<Block>,
-) -> Option<Blocks> {
-    let (mut seen, mut pending) = (Blocks::default(), vec![start]);
-    while let Some(block) = pending.pop() {
-        if Some(block) == forbidden {
-            return None;
-        }
-        if block != stop && seen.insert(block) {
-            pending.extend(next(block));
-        }
-    }
-    Some(seen)
 }

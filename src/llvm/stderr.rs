@@ -14,6 +14,7 @@ thread_local! {
     static PENDING: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
     /// With none, text piles up in `PENDING`.
     static LISTENER: Cell<Option<fn(&str)>> = const { Cell::new(None) };
+    static FORESEER: Cell<Option<fn(&[u8])>> = const { Cell::new(None) };
 }
 
 /// # Safety
@@ -26,6 +27,10 @@ pub unsafe extern "C" fn write(descriptor: c_int, data: *const c_void, length: u
         if keep(data) {
             if data.ends_with(b"\n") {
                 deliver();
+            } else if data == b" on "
+                && let Some(foreseer) = FORESEER.get().filter(|_| LISTENER.get().is_some())
+            {
+                PENDING.with_borrow(|start| foreseer(start));
             }
             return length as isize;
         }
@@ -67,6 +72,11 @@ fn deliver() {
 pub(super) fn listen(listener: fn(&str)) {
     LISTENER.set(Some(listener));
     DIVERTED.store(true, Ordering::Relaxed);
+}
+
+/// From now on, `foreseer` gets each line as far as " on ", before LLVM works out the rest.
+pub(super) fn foresee(foreseer: fn(&[u8])) {
+    FORESEER.set(Some(foreseer));
 }
 
 /// Lets text through to the real standard error again: the process is about to die.

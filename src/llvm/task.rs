@@ -72,6 +72,7 @@ impl Task {
             Self::Follow {
                 fingerprints: None, ..
             } => {}
+            Self::Follow { .. } if is_inner_region(step) => {}
             Self::Take { what, moments } => take(live, what, moments, Moment::before(step.index)),
             Self::Compare { steps, last } => {
                 let function = own_function(step).cloned();
@@ -159,6 +160,12 @@ fn is_machine(step: &Open) -> bool {
     step.facts.as_ref().is_some_and(|facts| facts.machine)
 }
 
+/// The structuriser rebuilds the branches of each, and a kernel has up to tens of thousands. To look
+/// would cost several times the compile, so LLVM's word of a change is taken.
+fn is_inner_region(step: &Open) -> bool {
+    matches!(&step.scope, Scope::Region(ends) if !ends.ends_with("<Function Return>"))
+}
+
 fn own_function(step: &Open) -> Option<&String> {
     step.functions.first().filter(|_| !step.scope.is_wide())
 }
@@ -171,7 +178,8 @@ fn mark(live: Live, step: &Open, fingerprints: Option<&mut Fingerprints>, wideni
             ..Mark::default()
         };
     }
-    let Some(fingerprints) = fingerprints.filter(|_| !is_machine(step)) else {
+    let unsure = is_machine(step) || is_inner_region(step) && !step.modified;
+    let Some(fingerprints) = fingerprints.filter(|_| !unsure) else {
         let change = |name: &String| Change {
             function: name.as_str().into(),
             size: None,
@@ -199,6 +207,7 @@ fn mark(live: Live, step: &Open, fingerprints: Option<&mut Fingerprints>, wideni
         (Scope::CallGraph, Some(members)) => members
             .into_iter()
             .for_each(|member| fingerprints.look_around(member)),
+        (_, Some(own)) if is_inner_region(step) => fingerprints.believe_changed(own[0]),
         (_, Some(own)) => fingerprints.look_within(own[0]),
         // In the back end, these passes only infer attributes, the inliner aside.
         (Scope::CallGraph, None)

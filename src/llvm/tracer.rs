@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cxx::{self, MachineModule, PassFacts, PassManager};
 use super::ir::{Module, Value};
@@ -37,6 +37,13 @@ pub(super) struct Open {
     since: Instant,
 }
 
+/// See [`Probe::Until`].
+struct Until {
+    title: String,
+    runs: usize,
+    ended: usize,
+}
+
 struct Tracer {
     live: Live,
     machine: Option<Machine>,
@@ -46,8 +53,9 @@ struct Tracer {
     task: Task,
     /// The number of the last optional pass to run.
     limit: Option<u32>,
-    /// A title, and how many more of its runs are worth waiting for.
-    until: Option<(String, usize)>,
+    until: Option<Until>,
+    /// How the lines start that have gone on to list a loop's blocks.
+    on_loops: FxHashSet<Vec<u8>>,
     skip: Vec<String>,
     open: Option<Open>,
     steps: u32,
@@ -75,18 +83,19 @@ pub(super) fn start(
     if !skip.is_empty() {
         cxx::set_gate(module.context(), allows_pass);
     }
-    let functions = module
-        .functions()
-        .filter(|function| !function.is_declaration())
-        .count();
     let until = if let Probe::Until { title, runs } = &probe {
-        Some((title.clone(), *runs as usize * functions))
+        Some(Until {
+            title: title.clone(),
+            runs: *runs as usize,
+            ended: 0,
+        })
     } else {
         None
     };
     TRACER.set(Some(Tracer {
         limit: None,
         until,
+        on_loops: FxHashSet::default(),
         skip: skip.to_vec(),
         live,
         machine,
@@ -101,6 +110,9 @@ pub(super) fn start(
     }));
     serve::flush_regularly();
     stderr::listen(|line| with_tracer(|tracer| tracer.hear(line)));
+    if major < 16 {
+        stderr::foresee(|start| with_tracer(|tracer| tracer.foresee(start)));
+    }
 }
 
 extern "C" fn allows_pass() -> bool {
@@ -149,8 +161,36 @@ fn with_tracer(action: impl FnOnce(&mut Tracer)) {
 }
 
 impl Tracer {
+    fn function(&self) -> Option<Value> {
+        self.live.module.function(self.reader.function()?)
+    }
+
+    fn foresee(&self, start: &[u8]) {
+        if self.on_loops.contains(start)
+            && let Some(function) = self.function()
+        {
+            labels::put_on_roughly(function);
+        }
+    }
+
     fn hear(&mut self, line: &str) {
-        match self.reader.read(line) {
+        let mut read = self.reader.read(line);
+        if let Some(start) = self.reader.before_blocks(line) {
+            if !self.on_loops.contains(start.as_bytes()) {
+                self.on_loops.insert(start.into());
+            } else if !labels::take_off().is_empty()
+                && let Line::Running(Running {
+                    scope: Scope::Loop(header),
+                    ..
+                }) = &mut read
+                && let Some(number) = self
+                    .function()
+                    .and_then(|function| labels::number(function, header))
+            {
+                *header = number.to_string();
+            }
+        }
+        match read {
             Line::Running(running) => self.begin(running),
             Line::Between | Line::Verifying(_) => {
                 self.end(false);
@@ -183,13 +223,17 @@ impl Tracer {
     fn end(&mut self, widening: bool) {
         if let Some(open) = self.open.take() {
             let time = open.since.elapsed();
-            if let Some((_, left)) = self.until.as_mut().filter(|(title, _)| {
-                open.facts
+            if let Some(until) = &mut self.until
+                && open
+                    .facts
                     .as_ref()
-                    .is_some_and(|facts| facts.title == *title)
-            }) {
-                *left = left.saturating_sub(1);
-                if *left == 0 {
+                    .is_some_and(|facts| facts.title == until.title)
+            {
+                // Counted each time, since a back end may inline functions and delete them.
+                let functions = self.live.module.functions();
+                let defined = functions.filter(|function| !function.is_declaration());
+                until.ended += 1;
+                if until.ended >= until.runs * defined.count() {
                     serve::exit(0);
                 }
             }

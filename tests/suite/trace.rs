@@ -344,3 +344,38 @@ fn without_a_step_ir_is_as_it_came_and_source_as_after_opt() {
     };
     assert!(!defines_builtin(at("frontend")) && defines_builtin(at("link")));
 }
+
+#[test]
+fn loops_with_unnamed_blocks_are_named_as_opt_names_them() {
+    let scratch = Scratch::new();
+    let each = |n: u32| {
+        let [before, head, count, next, again, after] = [0, 1, 2, 3, 4, 5].map(|k| 5 * n + k + 1);
+        format!(
+            "  br label %{head}\n{head}:\n  %{count} = phi i32 [ 0, %{before} ], [ %{next}, %{head} ]\n  call void @g(i32 %{count})\n\
+               %{next} = add i32 %{count}, 1\n  %{again} = icmp ult i32 %{next}, %0\n  br i1 %{again}, label %{head}, label %{after}\n{after}:\n"
+        )
+    };
+    let body = String::from_iter((0..3).map(each));
+    let file = scratch.file(
+        "k.ll",
+        &format!("declare void @g(i32)\ndefine void @f(i32 %0) {{\n{body}  ret void\n}}\n"),
+    );
+    for version in modern_versions() {
+        let options = format!("{file} --passes loop-deletion --until opt");
+        let loops = |llvm: &dyn std::fmt::Display| {
+            let steps = phiscope(&format!("steps {options} --llvm {llvm} --json"))
+                .expect(0)
+                .rows();
+            let own = steps
+                .into_iter()
+                .filter(|step| step["pass"] == "loop-deletion");
+            Vec::from_iter(own.map(|step| step["on"].clone()))
+        };
+        let stock = loops(&programs_only(version).path().display());
+        assert_eq!((stock.len(), loops(&version)), (3, stock), "LLVM {version}");
+        let code = phiscope(&format!("compile {options} --llvm {version}"))
+            .expect(0)
+            .out;
+        assert!(code.contains("\n12:") && !code.contains("\"%"), "{code}");
+    }
+}
