@@ -118,6 +118,7 @@ pub enum Recheck {
 }
 
 const OVERRULED: &str = "this is what opt and llc do; in another program the same LLVM ends otherwise, so it probably reads memory that it should not";
+const SOMETIMES: &str = "another run of the same compile did not crash";
 
 pub fn triage(variant: Arc<Variant>, recheck: Recheck, cancel: &Cancel) -> Result<Triage> {
     let mut trace = Trace::start(variant.clone(), Watch::TEXT);
@@ -141,13 +142,18 @@ pub fn triage(variant: Arc<Variant>, recheck: Recheck, cancel: &Cancel) -> Resul
         Recheck::Afterwards => twin::is_small(&variant) && twin::crashes_stock(&trace, cancel)?,
         Recheck::Never => false,
     };
-    let twin = alongside.then(|| Twin::start(&variant));
+    let mut twin = alongside.then(|| Twin::start(&variant));
     let stock = twin
-        .as_ref()
+        .as_mut()
         .map(|twin| twin.overrules(&trace, cancel))
         .transpose()?
         .flatten();
-    let overruled = stock.is_some();
+    let overruled = stock.as_ref().map(|stock| {
+        match stock.variant().toolchain.library == variant.toolchain.library {
+            true => SOMETIMES,
+            false => OVERRULED,
+        }
+    });
     trace = stock.unwrap_or(trace);
     trace.wait(cancel)?;
     let explains = matches!(recheck, Recheck::Alongside | Recheck::Afterwards);
@@ -161,9 +167,7 @@ pub fn triage(variant: Arc<Variant>, recheck: Recheck, cancel: &Cancel) -> Resul
         if let Some(twin) = twin.or_else(|| wanted.then(|| Twin::start(&variant))) {
             twin.confirm(finding, cancel)?;
         }
-        finding
-            .remarks
-            .extend(overruled.then(|| OVERRULED.to_owned()));
+        finding.remarks.extend(overruled.map(str::to_owned));
     }
     Ok(Triage {
         trace,

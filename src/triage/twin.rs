@@ -76,19 +76,17 @@ impl Twin {
         }
     }
 
-    /// A pass that reads stray memory does one thing in a worker and another in `opt`. What people
-    /// report and check is the latter, so if that crashes and `first` does not, this gives its trace.
-    pub(super) fn overrules(&self, first: &Trace, cancel: &Cancel) -> Result<Option<Trace>> {
-        let toolchain = self.trace.variant().toolchain.clone();
-        let crash = |trace: &Trace| {
-            worst(&trace.index().failures)
-                .filter(|failure| failure.outcome == Outcome::Crash)
-                .map(drop)
+    /// A pass that reads stray memory crashes in one process and not in another. So if this run
+    /// crashes and `first` does not, this gives a trace of the user's own compile that crashes.
+    pub(super) fn overrules(&mut self, first: &Trace, cancel: &Cancel) -> Result<Option<Trace>> {
+        let variant = self.trace.variant().clone();
+        let crashed = |trace: &Trace| {
+            worst(&trace.index().failures).is_some_and(|failure| failure.outcome == Outcome::Crash)
         };
-        if toolchain.library.is_some()
-            || self.own.toolchain.library.is_none()
+        // With line tables it is another compile, and a large one is slow to end.
+        if self.adds_lines && variant.toolchain.library.is_some()
             || self.trace.wait(cancel).is_err()
-            || crash(&self.trace).is_none()
+            || !crashed(&self.trace)
         {
             return Ok(None);
         }
@@ -96,18 +94,22 @@ impl Twin {
         first.wait_for(cancel, |index| {
             (index.ending.is_some() || self.started.elapsed() > patience).then_some(())
         })?;
-        if crash(first).is_some() {
+        if crashed(first) {
             return Ok(None);
         }
-        let stock = Trace::start(
-            Arc::new(Variant {
-                toolchain,
-                ..self.own.clone()
-            }),
-            Watch::STEPS,
-        );
-        stock.wait(cancel)?;
-        Ok(crash(&stock).map(|()| stock))
+        if !self.adds_lines {
+            return Ok(Some(std::mem::replace(
+                &mut self.trace,
+                Trace::start_again(variant),
+            )));
+        }
+        let plain = Variant {
+            toolchain: variant.toolchain.clone(),
+            ..self.own.clone()
+        };
+        let again = Trace::start(Arc::new(plain), Watch::STEPS);
+        again.wait(cancel)?;
+        Ok(crashed(&again).then_some(again))
     }
 
     /// Waits for the run, and completes `finding` with what it shows.

@@ -332,3 +332,24 @@ fn a_failure_that_does_not_repeat_is_said_not_to() {
         "{row}"
     );
 }
+
+#[test]
+fn a_crash_in_either_of_two_runs_side_by_side_is_reported() {
+    // Of the two, the one that gets there first crashes, and then the one that gets there second.
+    for crashes in ["&&", "||"] {
+        let scratch = Scratch::new();
+        let (first, once) = (scratch.path("first"), scratch.path("once"));
+        let prefix = mock_llc(&format!(
+            "mkdir {first} 2>/dev/null {crashes} {{ mkdir {once} 2>/dev/null && kill -SEGV $$; }}; exit 0"
+        ));
+        let llvm = prefix.path().display();
+        let run = phiscope(&format!(
+            "triage {LOOP} --cpu gfx900 --llvm {llvm} -j 2 --json"
+        ));
+        let row = run.rows().remove(0);
+        assert!(
+            row["outcome"] == "crash" && row["repeats"] == false,
+            "{row}"
+        );
+    }
+}
