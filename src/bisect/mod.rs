@@ -4,8 +4,10 @@
 //! first over the middle end, with the back end left whole, and then, if the failure needs no
 //! optional step there, over the back end. It runs on only the function that matters.
 
+mod focus;
 mod narrow;
 mod needed;
+mod numbering;
 mod report;
 mod result;
 mod survey;
@@ -16,15 +18,16 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::failure::Outcome;
-use crate::llvm::protocol::{Code, Compile};
 use crate::oracle::{Oracle, Recipe, Symptom, Verdict, verdict};
 use crate::step::{Stage, Step, StepId};
 use crate::trace::Trace;
 use crate::triage::Finding;
 use crate::worker::Cancel;
+use focus::Focus;
 pub use needed::fewest_passes;
+use numbering::Numbering;
 pub use result::{Examined, Wrong, bisect_result};
-use survey::{Survey, limited};
+use survey::Survey;
 pub use words::number;
 
 /// How the search is going.
@@ -52,6 +55,8 @@ pub struct Answer {
     pub passes: Option<String>,
     /// The value of `-opt-bisect-limit` at which the failure first shows, and the stage that gets it.
     pub limit: Option<(Stage, u32)>,
+    /// The function that the answer holds for, if that is not the failing one but one inlined into it.
+    pub callee: Option<String>,
     pub remarks: Vec<String>,
 }
 
@@ -83,11 +88,19 @@ pub fn bisect_failure(
         Duration::from_secs(5) + spent * 10
     };
     recipe.limits.time = recipe.limits.time.min(slack);
+    // Most answers are in the first phase, and until the search begins a core is idle.
+    let first = trace.phases().into_iter().next();
+    let numbering = first.map(|phase| Numbering::start(trace, phase, cancel));
     tell(Progress::Doing("cutting out the function"));
-    if let Some(function) = failure.function.as_deref().filter(|_| !recipe.code().mir) {
-        recipe = recipe.focused(function, &oracle, cancel)?.unwrap_or(recipe);
-    }
-    let mut answer = search(trace, &recipe, &oracle, failing, cancel, tell)?;
+    let focus = Focus::on(failure, trace, recipe, &oracle, cancel)?;
+    let search = Search {
+        trace,
+        oracle: &oracle,
+        cancel,
+        tell,
+    };
+    let hasty = focus.recipe.hasty(trace, &finding.symptom);
+    let mut answer = search.run(&focus, &hasty, failing, numbering)?;
     answer
         .needed
         .extend(pass.filter(|pass| !answer.needed.contains(pass)));
@@ -101,102 +114,100 @@ pub fn bisect_output(
     cancel: &Cancel,
     tell: &(dyn Fn(Progress) + Sync),
 ) -> Result<Answer> {
-    search(
+    let recipe = Recipe::whole(trace).context("no pass runs, so there is nothing to bisect")?;
+    tell(Progress::Doing("numbering the optional steps"));
+    let focus = Focus::whole(recipe, cancel)?;
+    Search {
         trace,
-        &Recipe::whole(trace).context("no pass runs, so there is nothing to bisect")?,
         oracle,
-        None,
         cancel,
         tell,
-    )
+    }
+    .run(&focus, &focus.recipe, None, None)
 }
 
-fn search(
-    trace: &Trace,
-    recipe: &Recipe,
-    oracle: &dyn Oracle,
-    failing: Option<(Option<StepId>, Step)>,
-    cancel: &Cancel,
-    tell: &(dyn Fn(Progress) + Sync),
-) -> Result<Answer> {
-    tell(Progress::Doing("numbering the optional steps"));
-    let mut surveys: Vec<Survey> = Vec::new();
-    for (place, compile) in recipe.compiles.iter().enumerate() {
-        let made = surveys.last().map(|earlier| {
-            earlier
-                .finished
-                .output
-                .clone()
-                .map(|output| Code::ir(&compile.code.name, output))
-        });
-        let Some(code) = made.unwrap_or_else(|| Some(compile.code.clone())) else {
-            break;
-        };
-        surveys.push(Survey::run(
-            recipe,
-            place,
-            Compile {
-                code,
-                ..compile.clone()
-            },
-            cancel,
-        )?);
-    }
-    let mut answer = Answer {
-        step: failing,
-        ..Answer::default()
-    };
-    let mut turned = None;
-    for (place, survey) in surveys.iter().enumerate() {
-        let limits = survey.limits();
-        let test = |limit: u32| verdict(survey.run_to(recipe, limit, cancel), oracle, cancel);
-        if limits.len() == 1 || test(0)? == Verdict::Same {
-            continue;
-        }
-        let in_trace =
-            |limit: u32| counterpart(trace, place, &survey.steps, survey.step_of(limit)?);
-        let between = |low: usize, high: usize| {
-            tell(Progress::Between(
-                in_trace(limits[low]),
-                in_trace(limits[high]),
-            ))
-        };
-        let turn = narrow::turn(limits.len(), |place| test(limits[place]), &between)?;
-        let limit = limits[turn.first_same];
-        let step = survey
-            .step_of(limit)
-            .map(|step| (in_trace(limit), survey.steps[step].clone()));
-        turned = survey.step_of(limit).map(|step| (place, step));
-        answer.hidden = turn.hidden_by.map(|other| {
-            (
-                in_trace(turn.last_gone.map_or(0, |place| limits[place]) + 1),
-                in_trace(limit),
-                other,
-            )
-        });
-        (answer.step, answer.optional) = (step.filter(|_| answer.hidden.is_none()), true);
-        break;
-    }
-    tell(Progress::Found(answer.clone().into()));
+struct Search<'a> {
+    trace: &'a Trace,
+    oracle: &'a dyn Oracle,
+    cancel: &'a Cancel,
+    tell: &'a (dyn Fn(Progress) + Sync),
+}
 
-    tell(Progress::Doing("finding the passes that it needs"));
-    let limit = || {
-        let (place, step) = turned?;
-        let steps = &surveys[place].steps;
-        Some((
-            steps[step].stage,
-            limit_in_whole(
-                trace,
-                place,
-                counterpart(trace, place, steps, step)?,
-                cancel,
-            )?,
-        ))
-    };
-    let (limit, listed) = rayon::join(limit, || {
-        list_needed(recipe, &surveys, turned, oracle, &mut answer, cancel)
-    });
-    listed.map(|()| Answer { limit, ..answer })
+impl Search<'_> {
+    /// `hasty` is the recipe of `focus` for when it matters only whether the failure shows.
+    fn run(
+        &self,
+        focus: &Focus,
+        hasty: &Recipe,
+        failing: Option<(Option<StepId>, Step)>,
+        numbering: Option<Numbering>,
+    ) -> Result<Answer> {
+        let Self {
+            trace,
+            oracle,
+            cancel,
+            tell,
+        } = *self;
+        let Focus {
+            recipe,
+            surveys,
+            callee,
+        } = focus;
+        let mut answer = Answer {
+            step: failing,
+            callee: callee.clone(),
+            ..Answer::default()
+        };
+        let mut turned = None;
+        for (place, survey) in surveys.iter().enumerate() {
+            let limits = survey.limits();
+            let test = |limit: u32| verdict(survey.run_to(recipe, limit, cancel), oracle, cancel);
+            if limits.len() == 1 || test(0)? == Verdict::Same {
+                continue;
+            }
+            let in_trace =
+                |limit: u32| counterpart(trace, place, &survey.steps, survey.step_of(limit)?);
+            let between = |low: usize, high: usize| {
+                tell(Progress::Between(
+                    in_trace(limits[low]),
+                    in_trace(limits[high]),
+                ))
+            };
+            let turn = narrow::turn(limits.len(), |place| test(limits[place]), &between)?;
+            let limit = limits[turn.first_same];
+            let step = survey
+                .step_of(limit)
+                .map(|step| (in_trace(limit), survey.steps[step].clone()));
+            turned = survey.step_of(limit).map(|step| (place, step));
+            answer.hidden = turn.hidden_by.map(|other| {
+                (
+                    in_trace(turn.last_gone.map_or(0, |place| limits[place]) + 1),
+                    in_trace(limit),
+                    other,
+                )
+            });
+            (answer.step, answer.optional) = (step.filter(|_| answer.hidden.is_none()), true);
+            break;
+        }
+        tell(Progress::Found(answer.clone().into()));
+
+        tell(Progress::Doing("finding the passes that it needs"));
+        let limit = || {
+            // With another function that fails, the whole module would turn at another number.
+            let (place, step) = turned.filter(|_| callee.is_none())?;
+            let steps = &surveys[place].steps;
+            let id = counterpart(trace, place, steps, step)?;
+            let numbering = match numbering.filter(|numbering| numbering.covers(id)) {
+                Some(numbering) => numbering,
+                None => Numbering::start(trace, trace.phase_of(id)?, cancel),
+            };
+            Some((steps[step].stage, numbering.of(id)?))
+        };
+        let (limit, listed) = rayon::join(limit, || {
+            list_needed(hasty, surveys, turned, oracle, &mut answer, cancel)
+        });
+        listed.map(|()| Answer { limit, ..answer })
+    }
 }
 
 /// `turned` is the survey and the step at which the failure first shows; no later step is needed there.
@@ -253,26 +264,4 @@ fn counterpart(trace: &Trace, phase: usize, steps: &[Step], place: usize) -> Opt
         .filter(|(id, step)| phase.local(*id).is_some() && alike(step))
         .nth(earlier)
         .map(|(id, _)| id)
-}
-
-/// The number that `-opt-bisect-limit` gives a step when the whole module is compiled.
-fn limit_in_whole(trace: &Trace, phase: usize, step: StepId, cancel: &Cancel) -> Option<u32> {
-    let phase = trace.phases().into_iter().nth(phase)?;
-    let (wanted, stop, mut found) = (phase.local(step)?, cancel.child(), None);
-    let _ = trace.variant().toolchain.follow(
-        &limited(&phase.compile, -1),
-        crate::trace::Watch::STEPS,
-        phase.limits,
-        &stop,
-        &mut |progress| {
-            if let crate::toolchain::Progress::Optional { step, number } = progress
-                && step >= wanted
-                && !stop.is_cancelled()
-            {
-                found = (step == wanted).then_some(number);
-                stop.cancel();
-            }
-        },
-    );
-    found
 }

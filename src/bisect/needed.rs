@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::llvm::protocol::{Code, Tool};
 use crate::oracle::{Oracle, Recipe, Verdict};
-use crate::search::minimise;
+use crate::search::minimise_ranked;
 use crate::step::Step;
 use crate::worker::Cancel;
 
@@ -34,14 +34,10 @@ pub fn fewest_passes(
     let holds_for = |places: &[usize], cancel: &Cancel| {
         holds(&recipe.with_passes(&tree.only(&in_order(places))), cancel)
     };
-    let places = in_order(&minimise(
-        likeliest_first(&leaves, seen),
-        cancel,
-        holds_for,
-    )?);
-    if places.len() == leaves.len() && !holds_for(&places, cancel)? {
+    let Some(places) = minimise_ranked(likeliest_first(&leaves, seen), cancel, holds_for)? else {
         return Ok(None);
-    }
+    };
+    let places = in_order(&places);
     Ok(Some((
         tree.only(&places),
         places
@@ -52,10 +48,10 @@ pub fn fewest_passes(
 }
 
 /// The places of a pipeline's `passes`: first that of the last step, then by how much their steps
-/// changed the code. Steps go round and round the pipeline, so each is of the next pass with its name.
+/// changed the code, and each kind once before any comes again. Steps go round and round the pipeline, so each is of the next pass with its name.
 fn likeliest_first(passes: &[&str], steps: &[Step]) -> Vec<usize> {
     let (mut weights, mut sizes) = (vec![0; passes.len()], FxHashMap::default());
-    let mut last = None;
+    let (mut last, mut unmeasured) = (None, Vec::new());
     for step in steps {
         let next = last.map_or(0, |place| place + 1);
         let mut round = (next..passes.len()).chain((0..next).rev());
@@ -65,16 +61,26 @@ fn likeliest_first(passes: &[&str], steps: &[Step]) -> Vec<usize> {
         last = Some(place);
         weights[place] += u64::from(step.changed || !step.exact);
         for change in &step.changes {
-            if let Some(size) = change.size
-                && let Some(before) = sizes.insert(&change.function, size)
-            {
-                weights[place] += u64::from(size.abs_diff(before));
+            // The size is not taken after a loop pass, so it shares the credit with the next pass.
+            unmeasured.push(place);
+            if let Some(size) = change.size {
+                let growth = sizes
+                    .insert(&change.function, size)
+                    .map_or(0, |before| size.abs_diff(before));
+                let share = u64::from(growth) / unmeasured.len() as u64;
+                unmeasured
+                    .drain(..)
+                    .for_each(|place| weights[place] += share);
             }
         }
     }
     let mut places: Vec<usize> = (0..passes.len()).collect();
     places.sort_by_key(|&place| Reverse((Some(place) == last, weights[place])));
-    places
+    let mut names = FxHashSet::default();
+    let is_first_of_its_kind =
+        |&place: &usize| (weights[place] > 0 || Some(place) == last) && names.insert(passes[place]);
+    let (first, rest): (Vec<_>, Vec<_>) = places.into_iter().partition(is_first_of_its_kind);
+    [first, rest].concat()
 }
 
 /// The fewest of the back end's `optional` passes that must stay on. `None` if they cannot be switched off.
@@ -122,7 +128,8 @@ pub(super) fn fewest_in_back_end(
     let likeliest = likeliest_first(&names, seen)
         .into_iter()
         .map(|place| optional[place].clone());
-    let needed = minimise(likeliest.collect(), cancel, holds)?;
+    let needed =
+        minimise_ranked(likeliest.collect(), cancel, holds)?.unwrap_or_else(|| optional.to_vec());
     let in_order = optional.iter().filter(|pass| needed.contains(pass));
     Ok(Some(in_order.cloned().collect()))
 }

@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use crate::llvm::protocol::{Compile, Moment, Watch};
+use crate::llvm::protocol::{Code, Compile, Moment, Watch};
 use crate::oracle::Recipe;
 use crate::step::Step;
 use crate::toolchain::{Checkpoint, Finished, Progress};
@@ -31,7 +31,28 @@ pub(super) fn limited(compile: &Compile, limit: i64) -> Compile {
 }
 
 impl Survey {
-    pub fn run(recipe: &Recipe, place: usize, compile: Compile, cancel: &Cancel) -> Result<Self> {
+    /// One for each compile of `recipe`, up to the first that fails.
+    pub fn each(recipe: &Recipe, cancel: &Cancel) -> Result<Vec<Self>> {
+        let (mut surveys, mut code) = (Vec::new(), recipe.code().clone());
+        for (place, compile) in recipe.compiles.iter().enumerate() {
+            let survey = Self::run(
+                recipe,
+                place,
+                Compile {
+                    code,
+                    ..compile.clone()
+                },
+                cancel,
+            )?;
+            let output = survey.finished.output.clone();
+            surveys.push(survey);
+            let Some(output) = output else { break };
+            code = Code::ir(&compile.code.name, output);
+        }
+        Ok(surveys)
+    }
+
+    fn run(recipe: &Recipe, place: usize, compile: Compile, cancel: &Cancel) -> Result<Self> {
         let (mut steps, mut optional, mut checkpoints) =
             (Vec::<Step>::new(), Vec::new(), Vec::new());
         let watch = Watch {

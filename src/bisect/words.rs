@@ -13,6 +13,19 @@ pub fn number(step: Option<StepId>) -> String {
 impl Answer {
     /// A sentence, and the step or the other failure that it leads up to.
     pub fn verdict(&self) -> (String, String) {
+        let (lead, what) = self.finding();
+        match &self.callee {
+            Some(callee) => (
+                format!(
+                    "The back end inlines {callee}, which fails the same way by itself, so only that was searched. {lead}"
+                ),
+                what,
+            ),
+            None => (lead, what),
+        }
+    }
+
+    fn finding(&self) -> (String, String) {
         match (&self.step, &self.hidden) {
             (_, Some((first, last, by))) => (
                 format!(

@@ -151,6 +151,7 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
             "limit": answer.limit.map(|(_, limit)| limit),
             "signature": finding.as_ref().map(|finding| &finding.signature),
             "hidden": answer.hidden.as_ref().map(|(first, last, by)| json!({ "first": first, "last": last, "by": by })),
+            "callee": answer.callee,
             "remarks": answer.remarks,
         });
         print::json(&mut stdout(), &row)?;

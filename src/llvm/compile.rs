@@ -192,15 +192,7 @@ pub(super) fn warm(compile: &Compile, major: u32) -> Result<(), String> {
             moment: Moment::before(0),
             elapsed: Duration::ZERO,
         }),
-        Forked::Resumed((code, probe)) => run_on(
-            &Compile {
-                code,
-                ..compile.clone()
-            },
-            machine,
-            probe,
-            major,
-        )?,
+        Forked::Resumed((compile, probe)) => run_on(&compile, machine, probe, major)?,
         Forked::Failed => {}
     }
     Ok(())

@@ -66,6 +66,13 @@ pub struct Compile {
     pub skip: Vec<String>,
 }
 
+impl Compile {
+    /// Whether this option lists the functions that `internalize` leaves alone.
+    pub fn is_public_list(arg: &str) -> bool {
+        arg.starts_with("-internalize-public-api-list")
+    }
+}
+
 /// How closely to follow a compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Watch {
@@ -78,10 +85,6 @@ pub struct Watch {
 impl Watch {
     pub const STEPS: Self = Self {
         marks: false,
-        checkpoints: false,
-    };
-    pub const MARKS: Self = Self {
-        marks: true,
         checkpoints: false,
     };
     pub const TEXT: Self = Self {
@@ -168,7 +171,7 @@ pub enum Request {
         major: u32,
     },
     /// Run this once, to load all that it needs, then leave a checkpoint. Its jobs each take a
-    /// `(Code, Probe)`, and compile that the same way.
+    /// `(Compile, Probe)` with the same options and target.
     Warm {
         compile: Compile,
         major: u32,

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Oracle, Verdict};
-use crate::failure::Failure;
+use crate::failure::{Failure, Outcome};
 use crate::frontend::{self, Action};
-use crate::llvm::protocol::{Code, Compile, Tool, Watch};
-use crate::step::Stage;
+use crate::llvm::protocol::{Code, Compile, Probe, Tool};
+use crate::step::{Scope, Stage};
 use crate::toolchain::{Editor, Finished, Toolchain};
 use crate::trace::Trace;
 use crate::worker::{Cancel, Cancelled, Limits};
@@ -19,6 +19,8 @@ pub struct Recipe {
     /// `opt`, `llc`, or both in turn. Only the first one's code counts.
     pub compiles: Vec<Compile>,
     pub limits: Limits,
+    /// Where its back end may stop, if it has not failed by then.
+    pub until: Option<Probe>,
 }
 
 impl Recipe {
@@ -42,6 +44,7 @@ impl Recipe {
             toolchain: trace.variant().toolchain.clone(),
             compiles,
             limits,
+            until: None,
         })
     }
 
@@ -80,11 +83,43 @@ impl Recipe {
         } = &mut recipe.compiles[0]
         {
             new.clone_into(passes);
-            args.retain(|arg| {
-                new.contains("internalize") || !arg.starts_with("-internalize-public-api-list")
-            });
+            args.retain(|arg| new.contains("internalize") || !Compile::is_public_list(arg));
         }
         recipe
+    }
+
+    /// The same, but once its back end is past the pass in which `trace` met `symptom`, it gives up.
+    /// That tells whether the failure shows, and not whether a later one does.
+    pub fn hasty(&self, trace: &Trace, symptom: &Failure) -> Self {
+        let index = trace.index();
+        let until = symptom.step.and_then(|id| {
+            let step = index.step(id);
+            let runs = index.steps[..=id.index()].iter().filter(|other| {
+                other.pass.title == step.pass.title && other.function == step.function
+            });
+            let known = step.stage == Stage::Codegen
+                && step.scope == Scope::Function
+                && symptom.outcome != Outcome::InvalidIr;
+            known.then(|| Probe::Until {
+                title: step.pass.title.clone(),
+                runs: runs.count() as u32,
+            })
+        });
+        Self {
+            until,
+            ..self.clone()
+        }
+    }
+
+    /// The same, but quicker to start on modules like `like`.
+    pub fn warmed(&self, like: &Code, editor: &Editor, cancel: &Cancel) -> Result<Self> {
+        let mut recipe = self.clone();
+        if let Some(sample) = editor.sample(like)? {
+            recipe.toolchain =
+                self.toolchain
+                    .warmed(&self.compiles, &sample, self.limits, cancel)?;
+        }
+        Ok(recipe)
     }
 
     /// Runs the compiles from the `first`, which gets `code`, until one fails.
@@ -93,12 +128,12 @@ impl Recipe {
             code,
             ..self.compiles[first].clone()
         };
-        self.carry_on(
-            first,
-            self.toolchain
-                .follow(&compile, Watch::STEPS, self.limits, cancel, &mut |_| {})?,
-            cancel,
-        )
+        let is_llc = matches!(compile.tool, Tool::Llc { .. });
+        let until = self.until.clone().filter(|_| is_llc);
+        let finished = self
+            .toolchain
+            .try_until(&compile, until, self.limits, cancel)?;
+        self.carry_on(first, finished, cancel)
     }
 
     /// Runs what is left after the compile at `place` has `finished`.
@@ -126,30 +161,37 @@ impl Recipe {
         oracle: &dyn Oracle,
         cancel: &Cancel,
     ) -> Result<Option<Self>> {
-        let Ok((editor, code, size)) = Editor::open(&self.toolchain, self.code(), cancel) else {
+        let Ok(editor) = Editor::new(&self.toolchain, self.code(), cancel) else {
             return Ok(None);
         };
-        let mut tried = size;
+        self.focused_by(function, &editor, |recipe| {
+            Ok((recipe.verdict(oracle, cancel)? == Verdict::Same).then_some(recipe))
+        })
+    }
+
+    /// What `check` first makes of the same on only `function`, or on it and its callees.
+    pub fn focused_by<T>(
+        &self,
+        function: &str,
+        editor: &Editor,
+        check: impl Fn(Self) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
         // The middle end inlines, so there the callees are part of the function.
-        for callees in [false, true].into_iter().skip(
-            self.passes()
-                .is_some_and(|passes| passes.contains("default<"))
-                .into(),
-        ) {
-            if let Some((code, size)) = editor
-                .focus(&code, function, callees)?
-                .filter(|(_, smaller)| *smaller < size && *smaller != tried)
+        let inlines = self
+            .passes()
+            .is_some_and(|passes| passes.contains("default<"));
+        let mut tried = None;
+        for callees in [false, true].into_iter().skip(inlines.into()) {
+            if let Some((code, size)) = editor.focus(self.code(), function, callees)?
+                && tried.replace(size) != Some(size)
             {
                 let mut recipe = self.with_code(code);
-                recipe.compiles[0]
-                    .args
-                    .iter_mut()
-                    .filter(|arg| arg.starts_with("-internalize-public-api-list"))
+                let args = recipe.compiles[0].args.iter_mut();
+                args.filter(|arg| Compile::is_public_list(arg))
                     .for_each(|list| *list += &format!(",{function}"));
-                if recipe.verdict(oracle, cancel)? == Verdict::Same {
-                    return Ok(Some(recipe));
+                if let Some(made) = check(recipe)? {
+                    return Ok(Some(made));
                 }
-                tried = size;
             }
         }
         Ok(None)

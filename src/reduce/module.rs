@@ -10,10 +10,10 @@ use super::{Goal, Keeper, Reduced, Test, command, shrink};
 use crate::failure::Outcome;
 use crate::input::Input;
 use crate::llvm::edit::{Edit, Size};
-use crate::llvm::protocol::{Code, Probe, Tool};
+use crate::llvm::protocol::{Code, Tool};
 use crate::oracle::{Recipe, Script, Symptom};
 use crate::output;
-use crate::step::{Scope, Stage};
+use crate::step::Stage;
 use crate::toolchain::Editor;
 use crate::trace::{Point, Trace};
 use crate::triage::{Finding, Recheck, triage};
@@ -140,27 +140,14 @@ impl Job<'_> {
     }
 
     fn fails(&self, recipes: &[&Recipe]) -> Fails {
-        let (index, symptom) = (self.trace.index(), &self.finding.symptom);
-        let step = symptom.step.map(|id| (id, index.step(id)));
-        let step = step.filter(|(_, step)| {
-            step.stage == Stage::Codegen
-                && step.scope == Scope::Function
-                && symptom.outcome != Outcome::InvalidIr
-        });
-        let until = step.map(|(id, step)| {
-            let runs = index.steps[..=id.index()].iter().filter(|other| {
-                other.pass.title == step.pass.title && other.function == step.function
-            });
-            Probe::Until {
-                title: step.pass.title.clone(),
-                runs: runs.count() as u32,
-            }
-        });
+        let symptom = &self.finding.symptom;
+        let hasty = recipes
+            .iter()
+            .map(|recipe| recipe.hasty(self.trace, symptom));
         Fails::new(
-            recipes.iter().map(|&recipe| recipe.clone()).collect(),
+            hasty.collect(),
             self.symptom.clone(),
             symptom.outcome,
-            until,
             self.leash.clone(),
         )
     }

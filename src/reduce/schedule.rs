@@ -50,12 +50,15 @@ const TIDYING: [Reduction; 9] = [
     Initialisers,
     DebugInfo,
     Metadata,
-    Arguments,
     Attributes,
+    Arguments,
     Flags,
     OperandsToArguments,
     Types,
 ];
+
+/// How many of those leave the instructions as they are.
+const BALLAST: usize = 5;
 
 /// Instructions, below which windows are no quicker than single deletions.
 const SMALL: u32 = 24;
@@ -137,7 +140,12 @@ impl Search<'_> {
     fn run(&mut self) -> Result<()> {
         self.test.prepare(&self.best, self.editor, self.cancel)?;
         self.cut_down()?;
-        self.whittle(&FINE)?;
+        // Every later test is quicker for it, and the last round seldom has to be made twice.
+        self.sweep_each(&TIDYING[..BALLAST])?;
+        self.whittle(&FINE[..2])?;
+        if self.size.instructions > SMALL / 2 {
+            self.whittle(&FINE)?;
+        }
         // Which minimum a search ends in is chance, so a large one is worth other ways down.
         let waypoints = std::mem::take(&mut self.waypoints);
         for (detour, (code, size)) in (1..).zip(waypoints.iter().rev().cycle().take(DETOURS)) {

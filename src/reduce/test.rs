@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::failure::Outcome;
-use crate::llvm::edit::{Edit, Reduction};
-use crate::llvm::protocol::{Code, Probe, Tool, Watch};
+use crate::llvm::protocol::Code;
 use crate::oracle::{Recipe, Script, Symptom};
-use crate::toolchain::{Editor, Warm};
-use crate::worker::{Cancel, Cancelled, Limits};
+use crate::toolchain::Editor;
+use crate::worker::Cancel;
 
 pub trait Test: Sync {
     /// Whether the candidate still shows the problem.
@@ -30,10 +29,8 @@ impl Test for Script {
 
 /// The candidate must fail in the same way under each of some recipes.
 pub(super) struct Fails {
-    recipes: RwLock<Vec<(Recipe, Vec<Warm>)>>,
+    recipes: RwLock<Vec<Recipe>>,
     symptom: Symptom,
-    /// Where a candidate's back end can stop if it has not failed by then.
-    until: Option<Probe>,
     hangs: bool,
     /// How long a candidate may run.
     leash: Arc<RwLock<Duration>>,
@@ -44,73 +41,30 @@ impl Fails {
         recipes: Vec<Recipe>,
         symptom: Symptom,
         outcome: Outcome,
-        until: Option<Probe>,
         leash: Arc<RwLock<Duration>>,
     ) -> Self {
-        let hangs = outcome == Outcome::Hang;
-        let cold = |recipe: Recipe| {
-            (
-                recipe.clone(),
-                recipe.compiles.iter().map(Warm::cold).collect(),
-            )
-        };
         Self {
-            recipes: RwLock::new(recipes.into_iter().map(cold).collect()),
+            recipes: recipes.into(),
             symptom,
-            until,
-            hangs,
+            hangs: outcome == Outcome::Hang,
             leash,
         }
     }
 
-    pub fn limits(&self, recipe: &Recipe) -> Limits {
-        Limits {
-            time: recipe
-                .limits
-                .time
-                .min(*self.leash.read().expect("no holder panics")),
-            ..recipe.limits
-        }
-    }
-
-    fn fails_under(
-        &self,
-        recipe: &Recipe,
-        workers: &[Warm],
-        code: &Code,
-        cancel: &Cancel,
-    ) -> Result<bool> {
-        let mut code = code.clone();
-        for worker in workers {
-            let probe = self
-                .until
-                .clone()
-                .filter(|_| matches!(worker.compile().tool, Tool::Llc { .. }));
-            let finished = match worker.run(
-                &recipe.toolchain,
-                code.clone(),
-                probe.unwrap_or(Probe::Follow(Watch::STEPS)),
-                self.limits(recipe),
-                cancel,
-            ) {
-                Err(error) if !error.is::<Cancelled>() => return Ok(false),
-                finished => finished?,
-            };
-            match finished.output {
-                Some(output) => code = Code::ir(code.name, output),
-                None => return Ok(self.symptom.leads(&finished.failures)),
-            }
-        }
-        Ok(false)
+    fn leashed(&self, mut recipe: Recipe) -> Recipe {
+        let leash = *self.leash.read().expect("no holder panics");
+        recipe.limits.time = recipe.limits.time.min(leash);
+        recipe
     }
 }
 
 impl Test for Fails {
     fn shows(&self, code: &Code, _: &Editor, cancel: &Cancel) -> Result<bool> {
         let started = Instant::now();
-        for (recipe, workers) in self.recipes.read().expect("no holder panics").iter() {
-            if !self.fails_under(recipe, workers, code, cancel)? {
-                return Ok(false);
+        for recipe in self.recipes.read().expect("no holder panics").iter() {
+            match self.leashed(recipe.with_code(code.clone())).run(cancel) {
+                Ok(finished) if self.symptom.leads(&finished.failures) => {}
+                _ => return Ok(cancel.check().map(|()| false)?),
             }
         }
         // A later candidate is smaller, so one that takes far longer than this has hung.
@@ -122,30 +76,8 @@ impl Test for Fails {
     }
 
     fn prepare(&self, best: &Code, editor: &Editor, cancel: &Cancel) -> Result<()> {
-        // One instruction of the real thing has its attributes, and is most unlikely to fail.
-        let Ok((sample, _)) = editor
-            .edit(best, Edit::Reduce(Reduction::StraightWindow, 0..1))?
-            .result
-        else {
-            return Ok(());
-        };
-        let Ok((sample, _)) = editor
-            .edit(&sample, Edit::Reduce(Reduction::Functions, 1..u32::MAX))?
-            .result
-        else {
-            return Ok(());
-        };
-        for (recipe, workers) in self.recipes.write().expect("no holder panics").iter_mut() {
-            let warm = |compile| {
-                Warm::new(
-                    &recipe.toolchain,
-                    compile,
-                    sample.clone(),
-                    self.limits(recipe),
-                    cancel,
-                )
-            };
-            *workers = recipe.compiles.iter().map(warm).collect::<Result<_>>()?;
+        for recipe in self.recipes.write().expect("no holder panics").iter_mut() {
+            *recipe = self.leashed(recipe.clone()).warmed(best, editor, cancel)?;
         }
         Ok(())
     }

@@ -97,7 +97,7 @@ impl<'a> Trial<'a> {
             return Ok(false);
         };
         // Deleting nearly anything makes a source error, often one with the same signature.
-        if wanted.stage <= Stage::Ir && wanted.outcome == Outcome::Diagnostic {
+        if wanted.is_source_error() {
             let index = original.index();
             let old = |new: &Failure| index.failures.iter().any(|old| old.message == new.message);
             return Ok(failure.message == wanted.message && failures.iter().all(old));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Toolchain, all};
-use crate::llvm::edit::{Edit, EditRequest, Edited, Size};
+use crate::llvm::edit::{Edit, EditRequest, Edited, Reduction, Size};
 use crate::llvm::protocol::{Code, Request};
 use crate::worker::{Cancel, Job, Limits};
 
@@ -47,6 +47,13 @@ impl Editor {
         code: &Code,
         cancel: &Cancel,
     ) -> Result<(Self, Code, Size)> {
+        let editor = Self::new(toolchain, code, cancel)?;
+        let (code, size) = editor.adopt(code)?;
+        Ok((editor, code, size))
+    }
+
+    /// An editor for modules like `code`.
+    pub fn new(toolchain: &Arc<Toolchain>, code: &Code, cancel: &Cancel) -> Result<Self> {
         let mut others: Vec<&Arc<Toolchain>> = all().iter().collect();
         others.sort_by_key(|other| other.major.abs_diff(toolchain.major));
         let library = std::iter::once(toolchain)
@@ -55,7 +62,7 @@ impl Editor {
             .ok_or_else(|| Uneditable("found no libLLVM, which editing IR needs".into()))?;
         let borrowed = library.major != toolchain.major;
         let options = library.reading_args(code);
-        let editor = Self {
+        Ok(Self {
             toolchain: toolchain.clone(),
             library: library.clone(),
             options,
@@ -64,19 +71,19 @@ impl Editor {
             suspects: Vec::new(),
             idle: Mutex::default(),
             cancel: cancel.clone(),
-        };
-        let (code, size) = editor.adopt(code)?;
-        Ok((editor, code, size))
+        })
+    }
+
+    fn readable(&self, code: &Code) -> Result<Code> {
+        Ok(match self.borrowed && code.is_bitcode() {
+            true => Code::ir(&code.name, self.toolchain.print(code, &self.cancel)?),
+            false => code.clone(),
+        })
     }
 
     /// The toolchain's `code` in the form that is edited.
     pub fn adopt(&self, code: &Code) -> Result<(Code, Size)> {
-        let readable = if self.borrowed && code.is_bitcode() {
-            Code::ir(&code.name, self.toolchain.print(code, &self.cancel)?)
-        } else {
-            code.clone()
-        };
-        self.edit(&readable, Edit::Nothing)?
+        self.edit(&self.readable(code)?, Edit::Nothing)?
             .result
             .map_err(|error| {
                 Uneditable(format!(
@@ -110,7 +117,7 @@ impl Editor {
     ) -> Result<Option<(Code, Size)>> {
         Ok(self
             .edit(
-                code,
+                &self.readable(code)?,
                 Edit::Focus {
                     function: function.into(),
                     callees,
@@ -118,6 +125,18 @@ impl Editor {
             )?
             .result
             .ok())
+    }
+
+    /// One instruction of `code`. It has the attributes of the whole, and is most unlikely to fail.
+    pub fn sample(&self, code: &Code) -> Result<Option<Code>> {
+        let reduced = |code: &Code, reduction, sites| {
+            let edited = self.edit(code, Edit::Reduce(reduction, sites))?;
+            anyhow::Ok(edited.result.ok().map(|(code, _)| code))
+        };
+        match reduced(&self.readable(code)?, Reduction::StraightWindow, 0..1)? {
+            Some(first) => reduced(&first, Reduction::Functions, 1..u32::MAX),
+            None => Ok(None),
+        }
     }
 
     fn ask(&self, code: &Code, edit: Edit, text: bool) -> Result<Edited> {

@@ -73,6 +73,23 @@ impl Toolchain {
         follower.finish(&ended, limits)
     }
 
+    /// Runs `compile` for its ending alone. With a [`Probe::Until`], the library may stop early.
+    pub fn try_until(
+        &self,
+        compile: &Compile,
+        until: Option<Probe>,
+        limits: Limits,
+        cancel: &Cancel,
+    ) -> Result<Finished> {
+        match until.filter(|_| self.integrates(compile)) {
+            Some(until) => {
+                let job = self.start(compile, until, None, limits, cancel)?;
+                Follower::new(self, compile, 0, &mut |_| {}).follow(job, limits)
+            }
+            None => self.follow(compile, Watch::STEPS, limits, cancel, &mut |_| {}),
+        }
+    }
+
     /// Runs a compile that was followed under `-opt-bisect-limit=-1` on from one of its checkpoints,
     /// skipping the optional passes after the one with the number `last`.
     pub fn follow_to_limit(
@@ -149,9 +166,10 @@ impl Toolchain {
         limits: Limits,
         cancel: &Cancel,
     ) -> Result<Job> {
-        match from {
-            Some(checkpoint) => checkpoint.server.job(&probe, limits, cancel),
-            None => self.server()?.job(
+        match (from, self.warm_server(compile)) {
+            (Some(checkpoint), _) => checkpoint.server.job(&probe, limits, cancel),
+            (None, Some(warm)) => warm.job(&(compile, probe), limits, cancel),
+            (None, None) => self.server()?.job(
                 &Request::Compile {
                     compile: compile.clone(),
                     probe,
@@ -164,7 +182,7 @@ impl Toolchain {
     }
 }
 
-pub(super) struct Follower<'a> {
+struct Follower<'a> {
     toolchain: &'a Toolchain,
     compile: &'a Compile,
     progress: &'a mut dyn FnMut(Progress),

@@ -31,7 +31,6 @@ pub use follow::{Checkpoint, Finished, Progress};
 pub use names::{known_passes, logged_pass};
 pub use passes::PassTree;
 pub use replay::{Replay, VERIFIER_DIED};
-pub use warm::Warm;
 
 /// The first LLVM whose C API runs the middle end as `opt` does.
 const FIRST_LIBRARY: u32 = 14;
@@ -47,6 +46,7 @@ pub struct Toolchain {
     pub clang: Option<PathBuf>,
     pub libclang: Option<PathBuf>,
     server: Mutex<Option<Arc<Server>>>,
+    warm: Vec<warm::Warm>,
     /// Why the library cannot be used.
     library_fault: OnceLock<Option<String>>,
     /// Its programs use a `libLLVM`, whose exported names they print without the slow symboliser.

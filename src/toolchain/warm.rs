@@ -1,79 +1,74 @@
 //! One command, run on thousands of small modules.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
-use super::follow::Follower;
-use super::{Finished, Toolchain};
-use crate::llvm::protocol::{Code, Compile, Event, Probe, Request, Watch};
+use super::Toolchain;
+use crate::llvm::protocol::{Code, Compile, Event, Request};
 use crate::worker::{Cancel, Limits, Server};
 
 /// A worker that has already set its options, built its machine and compiled something.
-pub struct Warm {
+#[derive(Debug)]
+pub(super) struct Warm {
     compile: Compile,
-    /// With none, each run starts from nothing.
-    server: Option<Server>,
+    server: Server,
 }
 
 impl Warm {
-    /// `sample` should be tiny, and have the function attributes that the real modules have.
-    pub fn new(
-        toolchain: &Toolchain,
-        compile: &Compile,
-        sample: Code,
+    /// It can run any code and passes, but what it has set stays set.
+    fn fits(&self, other: &Compile) -> bool {
+        let own = &self.compile;
+        // That list does nothing without its pass, and goes with it.
+        let matters = |arg: &&String| other.args.contains(arg) || !Compile::is_public_list(arg);
+        std::mem::discriminant(&own.tool) == std::mem::discriminant(&other.tool)
+            && (&own.target, own.level) == (&other.target, other.level)
+            && own.args.iter().filter(matters).eq(&other.args)
+    }
+}
+
+impl Toolchain {
+    /// The same LLVM, but quicker to start each of `compiles`; it gives only as much of a stack as a
+    /// signature needs. `sample` should be tiny, and have the function attributes of the real modules.
+    pub fn warmed(
+        &self,
+        compiles: &[Compile],
+        sample: &Code,
         limits: Limits,
         cancel: &Cancel,
-    ) -> Result<Self> {
-        let mut server = None;
-        if toolchain.integrates(compile) {
-            let request = Request::Warm {
-                compile: Compile {
-                    code: sample,
-                    ..compile.clone()
-                },
-                major: toolchain.major,
+    ) -> Result<Arc<Self>> {
+        let mut warm = Vec::new();
+        for compile in compiles.iter().filter(|compile| self.integrates(compile)) {
+            let compile = Compile {
+                code: sample.clone(),
+                ..compile.clone()
             };
-            let mut job = toolchain.server()?.job(&request, limits, cancel)?;
+            let request = Request::Warm {
+                compile: compile.clone(),
+                major: self.major,
+            };
+            let mut job = self.server()?.job(&request, limits, cancel)?;
             while let Some(event) = job.message()? {
                 if let Event::Checkpoint { .. } = event {
-                    server = Some(job.checkpoint()?);
+                    let server = job.checkpoint()?;
+                    warm.push(Warm { compile, server });
+                    break;
                 }
             }
         }
-        Ok(Self {
-            compile: compile.clone(),
-            server,
-        })
+        Ok(Arc::new(Self {
+            warm,
+            library: self.library.clone(),
+            library_fault: self.library_fault.clone(),
+            server: self.server.lock().expect("no holder panics").clone().into(),
+            ..self.copy()
+        }))
     }
 
-    pub fn cold(compile: &Compile) -> Self {
-        Self {
-            compile: compile.clone(),
-            server: None,
-        }
-    }
-
-    pub fn compile(&self) -> &Compile {
-        &self.compile
-    }
-
-    pub fn run(
-        &self,
-        toolchain: &Toolchain,
-        code: Code,
-        probe: Probe,
-        limits: Limits,
-        cancel: &Cancel,
-    ) -> Result<Finished> {
-        let compile = Compile {
-            code,
-            ..self.compile.clone()
-        };
-        match self.server.as_ref().filter(|server| server.is_alive()) {
-            Some(server) => {
-                let job = server.job(&(&compile.code, probe), limits, cancel)?;
-                Follower::new(toolchain, &compile, 0, &mut |_| {}).follow(job, limits)
-            }
-            None => toolchain.follow(&compile, Watch::STEPS, limits, cancel, &mut |_| {}),
-        }
+    pub(super) fn warm_server(&self, compile: &Compile) -> Option<&Server> {
+        let fitting = self.warm.iter().find(|warm| warm.fits(compile));
+        fitting
+            .map(|warm| &warm.server)
+            .filter(|server| server.is_alive())
     }
 }

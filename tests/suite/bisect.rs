@@ -181,3 +181,34 @@ fn an_input_that_does_not_fail_is_ok_and_bad_usage() {
         "ok"
     );
 }
+
+#[test]
+fn in_a_large_r600_kernel_only_the_callee_that_fails_is_searched() {
+    let diamond = |n: u32| {
+        let next = n + 1;
+        format!(
+            "b{n}:\n  %c{n} = icmp eq i32 %x, {n}\n  br i1 %c{n}, label %t{n}, label %b{next}\n\
+             t{n}:\n  store volatile i32 {n}, ptr addrspace(1) %p\n  br label %b{next}\n"
+        )
+    };
+    let text = format!(
+        "target triple = \"r600--\"\n\
+         define void @harmless(ptr addrspace(1) %p) {{\n  store i32 1, ptr addrspace(1) %p\n  ret void\n}}\n\
+         define void @swap(ptr addrspace(1) %p) {{\n  %old = cmpxchg ptr addrspace(1) %p, i32 0, i32 1 monotonic monotonic\n  %was = extractvalue {{ i32, i1 }} %old, 0\n  store volatile i32 %was, ptr addrspace(1) %p\n  ret void\n}}\n\
+         define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %x) {{\n\
+           call void @harmless(ptr addrspace(1) %p)\n  call void @swap(ptr addrspace(1) %p)\n  br label %b0\n{}b2100:\n  ret void\n}}\n",
+        String::from_iter((0..2100).map(diamond))
+    );
+    let scratch = Scratch::new();
+    let file = scratch.file("k.ll", &text.replace("define void", "define internal void"));
+    let run = phiscope(&format!(
+        "bisect {file} --cpu cayman --llvm {} --json",
+        newest()
+    ));
+    let answer = run.expect(0).rows().remove(0);
+    assert_eq!(
+        (&answer["callee"], &answer["pass"]),
+        (&"swap".into(), &"amdgpu-isel".into()),
+        "{answer}"
+    );
+}
