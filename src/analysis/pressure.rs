@@ -165,17 +165,19 @@ pub fn peak(listing: &Listing, function: FunctionId) -> Option<u32> {
     (most > 0).then_some(most as u32)
 }
 
-/// In the peaks of two compiles, step by step: the first place from which they are at least half as
-/// far apart, the same way, as at the end. None if they end alike.
+/// Whether two counts are at least half as far apart, the same way, as those at the `end`.
+pub fn has_opened(now: [u32; 2], end: [u32; 2]) -> bool {
+    let [now, end] = [now, end].map(|[a, b]| i64::from(b) - i64::from(a));
+    end != 0 && 2 * now * end.signum() >= end.abs()
+}
+
+/// In the peaks of two compiles, step by step: the first place from which the gap at the end has
+/// opened. None if they end alike.
 pub fn opening(peaks: &[Option<[u32; 2]>]) -> Option<usize> {
-    let gaps = peaks.iter().enumerate().rev();
-    let gaps = gaps.filter_map(|(at, peaks)| peaks.map(|[a, b]| (at, i64::from(b) - i64::from(a))));
-    let last = gaps
-        .clone()
-        .next()
-        .map(|(_, gap)| gap)
-        .filter(|gap| *gap != 0)?;
-    let lasting = gaps.take_while(|(_, gap)| 2 * gap * last.signum() >= last.abs());
+    let known = peaks.iter().enumerate().rev();
+    let known = known.filter_map(|(at, peaks)| Some((at, (*peaks)?)));
+    let (_, end) = known.clone().next()?;
+    let lasting = known.take_while(|&(_, now)| has_opened(now, end));
     lasting.last().map(|(at, _)| at)
 }
 

@@ -350,3 +350,49 @@ fn two_levels_part_at_a_pass_that_only_one_runs() {
     let answer = format!("after {} (steps -, ", parting["pass"].as_str().unwrap());
     assert!(phiscope(&command).expect(1).out.contains(&answer));
 }
+
+#[test]
+fn a_gap_in_registers_is_traced_to_the_pass_that_made_it() {
+    let scratch = Scratch::new();
+    // Only once the loop is unrolled can its loads be in flight together.
+    let file = scratch.file(
+        "k.cl",
+        "kernel void k(global float4 *restrict out, global const float4 *restrict in) {
+            int i = get_global_id(0);
+            float4 sum = 0;
+            for (int k = 0; k < 24; k++) sum = sum * 3 + in[i * k];
+            out[i] = sum;
+        }",
+    );
+    let options = format!("{file} --llvm {} --cpu gfx900", newest());
+    let row = phiscope(&format!("diff {options} -Oz,3 --part --json"))
+        .expect(1)
+        .rows()
+        .remove(0);
+    let by_llc = |level: &str, step: &str| {
+        let code = phiscope(&format!("show {options} -O{level} {step}"))
+            .expect(0)
+            .out;
+        let mut llc = std::process::Command::new(tool("llc", newest()));
+        let output = llc
+            .args([&scratch.file("k.ll", &code), "-o", "-"])
+            .output()
+            .unwrap();
+        let assembly = String::from_utf8(output.stdout).unwrap();
+        let kernel = assembly.split("; Kernel info:").nth(1).unwrap();
+        let count = kernel.split("; NumVgprs: ").nth(1).unwrap().lines().next();
+        count.unwrap().parse::<u64>().unwrap()
+    };
+    let (few, many) = (by_llc("z", ""), by_llc("3", ""));
+    assert_eq!(
+        row["vgprs"]["counts"],
+        serde_json::json!([few, many]),
+        "{row}"
+    );
+    let step = row["vgprs"]["opens"]["steps"][1].as_u64().unwrap();
+    let [before, after] = [step - 1, step].map(|step| by_llc("3", &format!("--step {step}")));
+    assert!(
+        before < few.midpoint(many) && few.midpoint(many) <= after,
+        "{before} {after} {row}"
+    );
+}

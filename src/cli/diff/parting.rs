@@ -10,8 +10,10 @@ use serde_json::json;
 use super::pairs::{Pair, say_notes};
 use super::table::{self, Cell};
 use super::{Args, FAINT, Look, NOTICE, SIDES, STRONG, lines};
+use crate::analysis::pressure;
 use crate::cli::place::CompileFailed;
 use crate::cli::{Status, print};
+use crate::diff::parting::registers::{self, Counts, Gap};
 use crate::diff::parting::{Ladder, Parting, Rung, Verdict};
 use crate::diff::{Class, Classes, Diff, sides};
 use crate::failure::worst;
@@ -23,6 +25,9 @@ struct Climb {
     ladder: Ladder,
     verdicts: Vec<Verdict>,
     parting: Parting,
+    gap: Option<Gap>,
+    /// After each rung, where the back ends make the gap.
+    peaks: Vec<Option<Counts>>,
 }
 
 pub fn run(
@@ -51,8 +56,9 @@ pub fn run(
 
     let traces = traces.each_ref();
     let mut climbs = Vec::new();
-    for function in functions(traces, args)? {
-        let climb = climb(traces, &function, look.shown, &cancel);
+    let functions = functions(traces, args)?;
+    for function in &functions {
+        let climb = climb(traces, function, look.shown, functions.len() == 1, &cancel);
         climbs.push(climb.with_context(|| format!("while following {function}"))?);
     }
     match &climbs[..] {
@@ -134,23 +140,42 @@ fn functions(traces: [&Trace; 2], args: &Args) -> Result<Vec<Arc<str>>> {
     Ok(names)
 }
 
-/// Code that still differs when the middle end is done has parted; the back end is not followed.
-fn climb(traces: [&Trace; 2], function: &str, shown: Classes, cancel: &Cancel) -> Result<Climb> {
+/// Code that still differs when the middle end is done has parted. The back end is then followed
+/// only if it makes a gap in registers, and that is looked into only if `closely`.
+fn climb(
+    traces: [&Trace; 2],
+    function: &str,
+    shown: Classes,
+    closely: bool,
+    cancel: &Cancel,
+) -> Result<Climb> {
     let ladder = Ladder::new(traces, function);
+    let gap = closely
+        .then(|| ladder.gap(traces, cancel))
+        .transpose()?
+        .flatten();
+    let for_peaks = gap.as_ref().is_some_and(|gap| gap.rung().is_none());
     let back_end = ladder
         .rungs
         .partition_point(|rung| rung.run().stage <= Stage::Opt);
-    let mut verdicts = Vec::new();
-    ladder.climb(traces, cancel, |verdict, _| {
-        verdicts.push(verdict);
-        verdicts.len() != back_end
-            || verdict.differs(shown.within(Class::Code.into())) != Some(true)
+    let (mut verdicts, mut peaks, mut parted) = (Vec::new(), Vec::new(), false);
+    ladder.climb(traces, cancel, |verdict, code| {
+        if for_peaks {
+            peaks.push(code.map_or(peaks.last().copied().flatten(), registers::peaks));
+        }
+        if !parted {
+            verdicts.push(verdict);
+            parted = verdicts.len() == back_end
+                && verdict.differs(shown.within(Class::Code.into())) == Some(true);
+        }
+        !parted || for_peaks
     })?;
     Ok(Climb {
         parting: Parting::of(&verdicts, shown),
-
         ladder,
         verdicts,
+        gap,
+        peaks,
     })
 }
 
@@ -164,8 +189,13 @@ fn object(climb: &Climb) -> serde_json::Value {
             "presence": rung.presence.to_string(),
         })
     };
+    let vgprs = climb.gap.as_ref().map(|gap| {
+        let made = gap.rung().or_else(|| pressure::opening(&climb.peaks));
+        json!({ "counts": gap.in_the_end, "opens": made.map(point) })
+    });
     json!({
         "function": climb.ladder.function,
+        "vgprs": vgprs,
         "first": climb.parting.first.map(point),
         "lasting": climb.parting.lasting.map(point),
         "code": climb.parting.in_code.map(point),
@@ -184,6 +214,8 @@ fn in_full(
         ladder,
         verdicts,
         parting,
+        gap,
+        peaks,
     } = climb;
     let mut rows = vec![Vec::from_iter(
         ["", &labels[0], "", "", &labels[1], "the code afterwards"]
@@ -228,6 +260,12 @@ fn in_full(
     {
         answer += "\nThe front ends or libraries already differ; --same-ir takes them out of the picture.";
     }
+    let gap = gap.as_ref().map(|gap| ladder.about_gap(gap));
+    answer.extend(
+        gap.into_iter()
+            .chain(ladder.about_peaks(peaks))
+            .map(|sentence| format!("\n{sentence}")),
+    );
     writeln!(out, "{}", look.paint(STRONG, &answer))?;
 
     if let Some(rung) = parting.answer().filter(|_| !args.summary) {

@@ -18,7 +18,7 @@ const BATCH: usize = 48;
 
 impl Ladder {
     /// Where the code of one side is after each rung: after its last run that may have changed it.
-    fn points(&self, side: usize) -> Vec<Option<(Point, bool)>> {
+    pub(super) fn points(&self, side: usize) -> Vec<Option<(Point, bool)>> {
         let mut runs = self
             .rungs
             .iter()

@@ -5,6 +5,7 @@
 //! the first step after which it differs, and the step from which it differs to the end.
 
 mod climb;
+pub mod registers;
 
 use std::sync::Arc;
 

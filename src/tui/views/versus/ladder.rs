@@ -15,8 +15,8 @@ use ratatui::text::{Line, Span};
 use super::{ONE_VARIANT, Split, Traces};
 use crate::analysis::pressure;
 use crate::diff::Classes;
+use crate::diff::parting::registers::{self, Counts, Gap};
 use crate::diff::parting::{Ladder, Parting, Run, Verdict};
-use crate::listing::Listing;
 use crate::tui::derived::{Derived, Same};
 use crate::tui::job::Job;
 use crate::tui::keymap::Command;
@@ -28,10 +28,11 @@ use crate::tui::widgets::{frame, words};
 use crate::worker::Cancel;
 
 /// The most VGPRs that are live on each side, where both are MIR.
-type Peaks = Option<[u32; 2]>;
+type Peaks = Option<Counts>;
 
 enum News {
     Ladder(Arc<Ladder>),
+    Gap(Gap),
     Verdict(Verdict, Peaks),
     Failure(anyhow::Error),
 }
@@ -44,6 +45,7 @@ pub struct Passes {
     ladder: Option<Same<Ladder>>,
     verdicts: Vec<Verdict>,
     peaks: Vec<Peaks>,
+    gap: Option<Gap>,
     failure: Option<String>,
     /// The rungs that are listed.
     listed: Vec<usize>,
@@ -58,15 +60,11 @@ fn climb(traces: &Traces, function: &str, cancel: &Cancel, give: &dyn Fn(News)) 
     traces.iter().try_for_each(|trace| trace.wait(cancel))?;
     let ladder = Arc::new(Ladder::new(traces, function));
     give(News::Ladder(ladder.clone()));
-    let peak = |code: &Option<Listing>| {
-        let code = code.as_ref()?;
-        pressure::peak(code, code.function_ids().next_back()?)
-    };
+    let gap = ladder.gap(traces, cancel)?;
+    gap.into_iter().for_each(|gap| give(News::Gap(gap)));
     let mut peaks = None;
     ladder.climb(traces, cancel, |verdict, code| {
-        if let Some([a, b]) = code {
-            peaks = peak(a).zip(peak(b)).map(Into::into);
-        }
+        peaks = code.map_or(peaks, registers::peaks);
         give(News::Verdict(verdict, peaks));
         true
     })
@@ -97,24 +95,23 @@ impl Passes {
         (*self.peaks.get(rung)?).filter(|peaks| Some(*peaks) != before)
     }
 
-    /// The rung at which the two sides' needs for registers part, once all rungs are compared.
-    fn registers_part(&self) -> Option<usize> {
-        let ladder = self.ladder.as_ref()?;
-        pressure::opening(&self.peaks).filter(|_| self.peaks.len() == ladder.rungs.len())
+    /// The peaks, once all rungs are compared, unless the cause is known to lie before the MIR.
+    fn telling_peaks(&self) -> Option<&[Peaks]> {
+        let complete = self.peaks.len() == self.ladder.as_ref()?.rungs.len();
+        (complete && self.gap.as_ref().and_then(Gap::rung).is_none()).then_some(&self.peaks)
     }
 
-    fn about_registers(&self, ladder: &Ladder) -> Option<String> {
-        let [a, b] = self.peaks.iter().flatten().next_back()?;
-        if a == b && self.peaks.len() == ladder.rungs.len() {
-            return Some(format!(
-                " At most {a} VGPRs are live on both sides in the end."
-            ));
-        }
-        let at = self.registers_part()?;
-        let ([then_a, then_b], place) = (self.peaks[at]?, ladder.rungs[at].place());
-        Some(format!(
-            " At most {a} and {b} VGPRs are live in the end; the gap opens in {place}, at {then_a} and {then_b}."
-        ))
+    /// The rung at which the two sides' needs for registers part.
+    fn registers_part(&self) -> Option<usize> {
+        let in_mir = || pressure::opening(self.telling_peaks()?);
+        self.gap.as_ref().and_then(Gap::rung).or_else(in_mir)
+    }
+
+    fn answer(&self, ladder: &Ladder, parting: Parting) -> String {
+        let gap = self.gap.as_ref().map(|gap| ladder.about_gap(gap));
+        let peaks = self.telling_peaks().and_then(|all| ladder.about_peaks(all));
+        let sentences = [ladder.answer(parting)].into_iter().chain(gap).chain(peaks);
+        Vec::from_iter(sentences).join(" ")
     }
 
     fn list(&mut self, state: &State) {
@@ -224,6 +221,7 @@ impl View for Passes {
                     self.verdicts.push(verdict);
                     self.peaks.push(peaks);
                 }
+                News::Gap(gap) => self.gap = Some(gap),
                 News::Failure(error) => self.failure = Some(format!("{error:#}")),
             }
             changed = true;
@@ -303,12 +301,12 @@ impl View for Passes {
             None if self.verdicts.len() < ladder.rungs.len() && parting.first.is_none() => {
                 format!("{function} is the same so far.")
             }
-            None => ladder.answer(parting) + &self.about_registers(&ladder).unwrap_or_default(),
+            None => self.answer(&ladder, parting),
         };
         let answer = words::wrap(&answer, area.width.saturating_sub(2).into());
         for line in answer
             .into_iter()
-            .take(if self.split.zoomed { 0 } else { 3 })
+            .take(if self.split.zoomed { 0 } else { 6 })
         {
             let line = Line::styled(format!(" {line}"), Style::new().bold());
             frame::ends(frame::take_top(&mut area, 1), buffer, line, Line::default());
