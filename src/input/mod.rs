@@ -144,10 +144,10 @@ fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
     if text.trim().is_empty() {
         bail!("{} is empty", path.display());
     }
-    if text.contains('\0') {
+    if memchr::memchr(0, text.as_bytes()).is_some() {
         return Err(magic::unknown(path, bytes));
     }
-    Ok(if text.contains('\r') {
+    Ok(if memchr::memchr(b'\r', text.as_bytes()).is_some() {
         text.replace("\r\n", "\n").replace('\r', "\n")
     } else {
         text.into_owned()

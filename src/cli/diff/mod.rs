@@ -292,13 +292,16 @@ fn compare(pair: &Pair, args: &Args, look: &Look, wants_code: bool) -> Result<Re
             look,
         )
     });
-    Ok(Report {
+    let report = Report {
         file: pair.file.clone(),
         labels,
         text: text.collect(),
         entries,
         failed: a.failed || b.failed,
-    })
+    };
+    // Freeing takes a twentieth of the whole, and no one need wait for it.
+    rayon::spawn(move || drop((diff, a, b)));
+    Ok(report)
 }
 
 /// An instruction that changed or moved counts as one removed and one added, as in any diff.

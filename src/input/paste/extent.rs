@@ -75,11 +75,12 @@ pub(super) fn modules(text: &str, known: bool) -> Vec<Piece> {
         "target triple",
     ];
     let mut spans: Vec<Range<usize>> = Vec::new();
+    let module_id = memchr::memmem::Finder::new("; ModuleID = '");
     let (mut seen, mut in_body) = ([false; 4], false);
     for (at, whole) in lines_at(text) {
         // A module may follow a pass's banner, or Clover's source, on the same line.
-        let glued = whole
-            .find("; ModuleID = '")
+        let glued = module_id
+            .find(whole.as_bytes())
             .filter(|at| whole[..*at].ends_with(['*', '}', ';']));
         let skipped = glued.unwrap_or(0);
         let (start, line, end) = (at + skipped, whole[skipped..].trim(), at + whole.len());

@@ -109,7 +109,7 @@ pub(super) fn pieces(text: &str, is_source: bool) -> Vec<Piece> {
 }
 
 fn is_launch(text: &str) -> bool {
-    let opens_line = |(at, _): (usize, &str)| {
+    let opens_line = |at: usize| {
         text[..at]
             .trim_end_matches([' ', '\t'])
             .chars()
@@ -118,7 +118,7 @@ fn is_launch(text: &str) -> bool {
     };
     ["[config]", "[test]"]
         .iter()
-        .any(|section| text.match_indices(section).any(opens_line))
+        .any(|section| memchr::memmem::find_iter(text.as_bytes(), section).any(opens_line))
 }
 
 fn unfenced(text: &str, is_source: bool) -> Vec<Piece> {
