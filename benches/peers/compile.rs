@@ -1,10 +1,12 @@
 //! Jobs on a kernel that compiles.
 
+use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use phiscope::analysis::flow::Flow;
-use phiscope::layout::{self, Layout};
+use phiscope::layout::{self, Diagram, Layout, Link};
 use phiscope::listing::Listing;
 use phiscope::oracle::Recipe;
 use phiscope::trace::{Point, Stage, Trace, Watch};
@@ -17,7 +19,7 @@ use crate::subject::{BINARY, Subject, time};
 const VISITS: usize = 30;
 
 /// The proportional set size, in MiB, of this process and its workers, which inherit its environment.
-fn memory() -> u64 {
+pub fn memory() -> u64 {
     let own = std::fs::read("/proc/self/environ").unwrap_or_default();
     let kib = |process: std::fs::DirEntry| {
         let ours = std::fs::read(process.path().join("environ")).ok()? == own
@@ -42,6 +44,26 @@ fn memory() -> u64 {
         >> 10
 }
 
+/// Of the functions that get to the back end.
+pub fn largest(trace: &Trace) -> Result<Arc<str>> {
+    let index = trace.index();
+    let selected: HashSet<_> = index
+        .steps
+        .iter()
+        .filter(|step| step.machine)
+        .flat_map(|step| &step.function)
+        .collect();
+    let left = index
+        .functions
+        .iter()
+        .filter(|function| selected.contains(&function.name));
+    Ok(left
+        .max_by_key(|function| function.size)
+        .context("no function")?
+        .name
+        .clone())
+}
+
 pub fn trace(subject: &Subject) -> Result<()> {
     let (cancel, started) = (Cancel::new(), Instant::now());
     let trace = Trace::start(subject.variant().up_to(Stage::Asm).into(), Watch::ALL);
@@ -55,15 +77,7 @@ pub fn trace(subject: &Subject) -> Result<()> {
     };
     let steps: Vec<_> = trace.index().numbered_steps().filter_map(changes).collect();
     // Most steps are on small functions, so those of the largest are visited as well.
-    let largest = trace
-        .index()
-        .functions
-        .iter()
-        .filter(|function| function.gone.is_none())
-        .max_by_key(|function| function.size)
-        .context("no function")?
-        .name
-        .clone();
+    let largest = largest(&trace)?;
     let own: Vec<_> = steps
         .iter()
         .filter(|(_, function)| *function == largest)
@@ -155,7 +169,44 @@ pub fn cfg(subject: &Subject) -> Result<()> {
         theirs,
         &format!("{} blocks", listing[function].blocks.len()),
     );
+    let best = |diagram: &Diagram| {
+        let once = |_| {
+            let started = Instant::now();
+            std::hint::black_box(Layout::of(diagram));
+            started.elapsed().as_secs_f64()
+        };
+        (0..5).map(once).fold(f64::MAX, f64::min)
+    };
+    subject.report(
+        "layout, ten times the blocks",
+        best(&in_series(&diagram, 10)),
+        "once",
+        best(&diagram),
+        "",
+    );
     Ok(())
+}
+
+/// Copies of a graph, each entered from the last node of the one before.
+fn in_series(diagram: &Diagram, copies: usize) -> Diagram {
+    let mut all = diagram.clone();
+    for _ in 1..copies {
+        let first = all.nodes.len();
+        let moved = |link: &Link| Link {
+            from: link.from + first,
+            to: link.to + first,
+            ..link.clone()
+        };
+        let joint = diagram.links.first().map(|link| Link {
+            from: first - 1,
+            to: first,
+            ..link.clone()
+        });
+        all.links
+            .extend(diagram.links.iter().map(moved).chain(joint));
+        all.nodes.extend(diagram.nodes.iter().cloned());
+    }
+    all
 }
 
 pub fn diff(subject: &Subject) -> Result<()> {

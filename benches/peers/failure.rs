@@ -99,6 +99,19 @@ pub fn bisect(subject: &Subject) -> Result<()> {
         answer["needed"].as_array().map_or(0, Vec::len)
     );
     subject.report("bisect", ours, "script", theirs, &more);
+    // `head` ends when the step is printed, and the shell does not wait for a process substitution.
+    let until_step = format!(
+        "head -n 4 <(exec {} 2>/dev/null); kill $!",
+        subject.phiscope("bisect")
+    );
+    let (seconds, _) = time(&shell_words(&["bash".into(), "-c".into(), until_step]))?;
+    subject.report(
+        "bisect, until the step is printed",
+        seconds,
+        "script",
+        theirs,
+        "",
+    );
     Ok(())
 }
 

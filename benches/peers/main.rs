@@ -2,6 +2,7 @@
 
 mod compile;
 mod failure;
+mod interfaces;
 mod source;
 mod subject;
 
@@ -27,11 +28,15 @@ enum Job {
     Reduce,
     /// `reduce` to OpenCL C against C-Vise
     Source,
+    /// Every command that takes any kernel, against a plain compile
+    Commands,
+    /// Every view of the workbench, on the largest function
+    Views,
 }
 
 #[derive(Parser)]
 struct Args {
-    /// trace, cfg, diff, triage, bisect, reduce or source; several with commas between
+    /// trace, cfg, diff, triage, bisect, reduce, source, commands or views; several with commas between
     jobs: String,
     file: PathBuf,
     /// phiscope's options for the file
@@ -53,6 +58,8 @@ fn main() -> Result<()> {
             Job::Bisect => failure::bisect(&subject),
             Job::Reduce => failure::reduce(&subject),
             Job::Source => source::reduce(&subject),
+            Job::Commands => interfaces::commands(&subject),
+            Job::Views => interfaces::views(&subject),
         }
     })
 }
