@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::survey::Survey;
 use crate::failure::Failure;
 use crate::oracle::{Oracle, Recipe, Verdict};
-use crate::search::first_success;
 use crate::step::{Stage, Step};
 use crate::toolchain::Editor;
 use crate::trace::Trace;
@@ -54,14 +53,21 @@ impl Focus {
         let alone = |callee: &str, cancel: &Cancel| {
             recipe.focused_by(callee, &editor, |recipe| check(recipe, cancel))
         };
-        if is_long_by_inlining(function, trace)
-            && let Some((callee, focus)) =
-                first_callee(function, &recipe, &editor, oracle, &alone, cancel)?
-        {
-            return Ok(Self {
-                callee: Some(callee),
+        let mut back_end = recipe.clone();
+        back_end.compiles.drain(..recipe.compiles.len() - 1);
+        // It is quick to tell whether a callee fails in the back end, and only then is it tried from the start.
+        let stands_in = |callee: &str, own, _, cancel: &Cancel| {
+            let fails = back_end.with_code(own).verdict(oracle, cancel)? == Verdict::Same;
+            let focus = fails.then(|| alone(callee, cancel)).transpose()?.flatten();
+            Ok(focus.map(|focus| Self {
+                callee: Some(callee.into()),
                 ..focus
-            });
+            }))
+        };
+        if is_long_by_inlining(function, trace)
+            && let Some(focus) = editor.first_callee(back_end.code(), function, stands_in)?
+        {
+            return Ok(focus);
         }
         match alone(function, cancel)? {
             Some(focus) => Ok(focus),
@@ -76,34 +82,4 @@ fn is_long_by_inlining(function: &str, trace: &Trace) -> bool {
     let own =
         |step: &&Step| step.stage == Stage::Codegen && step.function.as_deref() == Some(function);
     trace.variant().target.architecture() == "r600" && index.steps.iter().filter(own).count() > LONG
-}
-
-/// The first callee of `function` that fails the same way by itself: in the back end, which is
-/// quick to tell, and then from the start, as `alone` tells.
-fn first_callee(
-    function: &str,
-    recipe: &Recipe,
-    editor: &Editor,
-    oracle: &dyn Oracle,
-    alone: &(dyn Fn(&str, &Cancel) -> Result<Option<Focus>> + Sync),
-    cancel: &Cancel,
-) -> Result<Option<(String, Focus)>> {
-    let mut back_end = recipe.clone();
-    back_end.compiles.drain(..recipe.compiles.len() - 1);
-    let Some((code, _)) = editor.focus(back_end.code(), function, true)? else {
-        return Ok(None);
-    };
-    let mut callees = recipe.toolchain.describe(&code, cancel)?.functions;
-    callees.retain(|callee| callee.size > 0 && *callee.name != *function);
-    let found = first_success(callees.len(), cancel, |place, cancel| {
-        let name = &callees[place].name;
-        let Some((own, _)) = editor.focus(&code, name, false)? else {
-            return Ok(None);
-        };
-        match back_end.with_code(own).verdict(oracle, cancel)? {
-            Verdict::Same => alone(name, cancel),
-            _ => Ok(None),
-        }
-    })?;
-    Ok(found.map(|(place, focus)| (callees[place].name.to_string(), focus)))
 }

@@ -232,40 +232,54 @@ impl Job<'_> {
             .chain([original.clone()])
         {
             let test = self.fails(&[&recipe]);
-            for (whole, size) in &wholes {
-                let mut tried = Vec::new();
-                for callees in [Some(false), Some(true), None] {
-                    let candidate = match callees {
-                        Some(callees) => failure
-                            .function
-                            .as_deref()
-                            .map(|name| editor.focus(whole, name, callees))
-                            .transpose()?
-                            .flatten(),
-                        None => Some((whole.clone(), *size)),
-                    };
-                    let Some((code, size)) = candidate.filter(|(_, size)| !tried.contains(size))
-                    else {
-                        continue;
-                    };
-                    tried.push(size);
-                    self.keeper.tested();
-                    if test.shows(
-                        &if strict {
-                            editor.text(&code)?
-                        } else {
-                            code.clone()
-                        },
-                        editor,
-                        self.cancel,
-                    )? {
-                        *original = recipe;
-                        return Ok(Some((code, size)));
-                    }
+            let check = |code: Code, size, cancel: &Cancel| {
+                self.keeper.tested();
+                let shown = match strict {
+                    true => test.shows(&editor.text(&code)?, editor, cancel)?,
+                    false => test.shows(&code, editor, cancel)?,
+                };
+                Ok(shown.then_some((code, size)))
+            };
+            for whole in &wholes {
+                if let Some(found) = self.part_of(whole, editor, check)? {
+                    *original = recipe;
+                    return Ok(Some(found));
                 }
             }
         }
         Ok(None)
+    }
+
+    /// The first of these that `check` lets through: the failing function; one of its callees, which
+    /// may have been inlined into it; it with all of them; the whole.
+    fn part_of(
+        &self,
+        (whole, size): &(Code, Size),
+        editor: &Editor,
+        check: impl Fn(Code, Size, &Cancel) -> Result<Option<(Code, Size)>> + Sync,
+    ) -> Result<Option<(Code, Size)>> {
+        let mut tried = Vec::new();
+        let mut once = |part: Option<(Code, Size)>| match part {
+            Some((code, size)) if !tried.contains(&size) => {
+                tried.push(size);
+                check(code, size, self.cancel)
+            }
+            _ => Ok(None),
+        };
+        if let Some(name) = self.finding.failure.function.as_deref() {
+            let mut found = once(editor.focus(whole, name, false)?)?;
+            if found.is_none() {
+                found = editor
+                    .first_callee(whole, name, |_, own, size, cancel| check(own, size, cancel))?;
+            }
+            if found.is_none() {
+                found = once(editor.focus(whole, name, true)?)?;
+            }
+            if found.is_some() {
+                return Ok(found);
+            }
+        }
+        once(Some((whole.clone(), *size)))
     }
 
     /// Checks the result as it is on disk, in new processes, with the stock programs where there are any.

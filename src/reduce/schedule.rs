@@ -152,24 +152,30 @@ impl Search<'_> {
             if self.champion.1.instructions <= SMALL / 2 {
                 break;
             }
+            let record = self.champion.1.instructions;
             (self.best, self.size, self.detour) = (code.clone(), *size, detour);
             self.spent.clear();
             self.cut_down()?;
             self.whittle(&FINE[..4])?;
+            // Two ways that end alike have most likely found the bottom.
+            if self.size.instructions == record {
+                break;
+            }
         }
         ((self.best, self.size), self.detour) = (self.champion.clone(), 0);
         self.spent.clear();
+        let mut whittled = None;
         loop {
             self.sweep_each(&TIDYING)?;
-            let tidied = self.size;
+            if whittled == Some(self.size.weight) {
+                break;
+            }
             self.whittle(if self.size.instructions <= SMALL / 2 {
                 &FINE
             } else {
                 &FINE[..5]
             })?;
-            if self.size == tidied {
-                break;
-            }
+            whittled = Some(self.size.weight);
         }
         if let Ok((named, size)) = self
             .editor
@@ -310,15 +316,19 @@ impl Search<'_> {
     }
 
     /// Tries each run of `chunk` sites. It goes from the end, so that uses go before what they use;
-    /// every other detour goes from the start.
+    /// every other detour goes from the start. While run after run goes, each is twice as long.
     fn sweep(&mut self, reduction: Reduction, chunk: u32) -> Result<()> {
         if chunk == 0 || !self.spent.insert((reduction, chunk)) {
             return Ok(());
         }
         let mut left = 0..self.sites(reduction)?;
+        let (forward, mut streak) = (self.detour % 2 == 1, 0);
         while !left.is_empty() {
-            let forward = self.detour % 2 == 1;
-            let ranges: Vec<_> = match forward {
+            let long = (streak > chunk && left.len() as u32 > chunk).then(|| match forward {
+                true => left.start..left.start.saturating_add(streak),
+                false => left.end.saturating_sub(streak)..left.end,
+            });
+            let mut ranges: Vec<_> = match forward {
                 true => left
                     .clone()
                     .step_by(chunk as usize)
@@ -331,8 +341,15 @@ impl Search<'_> {
                     .map(|last| (last + 1).saturating_sub(chunk)..last + 1)
                     .collect(),
             };
+            ranges.splice(..0, long);
             let Some(done) = self.try_each(reduction, &ranges)? else {
                 break;
+            };
+            let is_next = done.start == left.start || done.end == left.end;
+            streak = if is_next {
+                (done.len() as u32).saturating_mul(2)
+            } else {
+                0
             };
             let sites = self.sites(reduction)?;
             left = if forward {

@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::{Toolchain, all};
 use crate::llvm::edit::{Edit, EditRequest, Edited, Reduction, Size};
 use crate::llvm::protocol::{Code, Request};
+use crate::search::first_success;
 use crate::worker::{Cancel, Job, Limits};
 
 /// The first LLVM that reads `poison`.
@@ -125,6 +126,29 @@ impl Editor {
             )?
             .result
             .ok())
+    }
+
+    /// What `check` first makes of one of the callees of `function` by itself, the smallest first.
+    pub fn first_callee<T: Send>(
+        &self,
+        code: &Code,
+        function: &str,
+        check: impl Fn(&str, Code, Size, &Cancel) -> Result<Option<T>> + Sync,
+    ) -> Result<Option<T>> {
+        let Some((code, _)) = self.focus(code, function, true)? else {
+            return Ok(None);
+        };
+        let mut callees = self.toolchain.describe(&code, &self.cancel)?.functions;
+        callees.retain(|callee| callee.size > 0 && *callee.name != *function);
+        callees.sort_by_key(|callee| callee.size);
+        let found = first_success(callees.len(), &self.cancel, |place, cancel| {
+            let name = &callees[place].name;
+            match self.focus(&code, name, false)? {
+                Some((own, size)) => check(name, own, size, cancel),
+                None => Ok(None),
+            }
+        })?;
+        Ok(found.map(|(_, made)| made))
     }
 
     /// One instruction of `code`. It has the attributes of the whole, and is most unlikely to fail.
