@@ -1,5 +1,5 @@
 //! The few things that the C API lacks, reached through LLVM's exported C++ symbols: the MIR of a
-//! function, a legacy pass's command-line name, bitcode that keeps use-list order, and an option
+//! function, a legacy pass's command-line name, the target's C library, bitcode that keeps use-list order, and an option
 //! parser that reports errors.
 //!
 //! A mangled name pins its function's signature, and a library that lacks one is not used
@@ -28,6 +28,9 @@ static MACHINE_FUNCTION: Symbol =
     Symbol::new("_ZNK4llvm17MachineModuleInfo18getMachineFunctionERKNS_8FunctionE");
 static PRINT_MIR: Symbol =
     Symbol::new("_ZNK4llvm15MachineFunction5printERNS_11raw_ostreamEPKNS_11SlotIndexesE");
+static LIBRARY_ID: Symbol = Symbol::new("_ZN4llvm28TargetLibraryInfoWrapperPass2IDE");
+static NEW_LIBRARY: Symbol = Symbol::new("_ZN4llvm28TargetLibraryInfoWrapperPassC1ERKNS_6TripleE");
+static NEW_TRIPLE: Symbol = Symbol::new("_ZN4llvm6TripleC1ERKNS_5TwineE");
 
 /// LLVM 22 added a parameter to the trailing ones, which are all null here.
 const PARSE_OPTIONS: [&str; 2] = [
@@ -51,6 +54,9 @@ pub(super) fn missing() -> Option<&'static str> {
         &RUN_MACHINE_PASS,
         &MACHINE_FUNCTION,
         &PRINT_MIR,
+        &LIBRARY_ID,
+        &NEW_LIBRARY,
+        &NEW_TRIPLE,
     ];
     let choices = single
         .map(|symbol| [symbol.name(); 2])
@@ -203,14 +209,41 @@ impl PassManager {
             .collect()
     }
 
+    fn analysis(self, id: Object) -> Option<Object> {
+        // SAFETY: the type is the mangled name's.
+        let find =
+            unsafe { FIND_ANALYSIS.function::<extern "C" fn(usize, Object, bool) -> Object>() };
+        Some(find(self.0, id, true)).filter(|pass| !pass.is_null())
+    }
+
+    /// Tells the passes which C functions the target has, as `llc` does. Through the C API they get
+    /// those of no triple, and so on LLVM 16 turn a GPU's call of `fabsf` into an instruction.
+    pub fn set_library(self, triple: &str) {
+        /// Of a C string and nothing: two children of two words each, then their kinds.
+        #[repr(C)]
+        struct Twine([*const c_char; 4], [u8; 2]);
+        let Some(pass) = self.analysis(LIBRARY_ID.address()) else {
+            return;
+        };
+        let text = c_string(triple);
+        let twine = Twine([text.as_ptr(), null(), null(), null()], [3, 1]);
+        let mut triple = [0_usize; 32];
+        // SAFETY: the types are the mangled names', and a `Triple` is a string and a few enums. The
+        // pass is made anew in its own place, and gets back its second word, the link to its manager.
+        unsafe {
+            NEW_TRIPLE.function::<extern "C" fn(*mut usize, &Twine)>()(triple.as_mut_ptr(), &twine);
+            let resolver = word(pass, 1);
+            NEW_LIBRARY.function::<extern "C" fn(Object, *const usize)>()(pass, triple.as_ptr());
+            *pass.cast::<Object>().cast_mut().add(1) = resolver;
+        }
+    }
+
     /// Where this compile keeps its MIR.
     pub fn machine_module(self, machine: LLVMTargetMachineRef) -> Option<MachineModule> {
-        // SAFETY: the type is the mangled name's. The wrapper pass holds the `MachineModuleInfo`,
-        // whose first member refers to the target machine, which is how it is found.
+        let wrapper = self.analysis(MODULE_INFO_ID.address())?;
+        // SAFETY: the wrapper pass holds the `MachineModuleInfo`, whose first member refers to the
+        // target machine, which is how it is found.
         unsafe {
-            let find = FIND_ANALYSIS.function::<extern "C" fn(usize, Object, bool) -> Object>();
-            let wrapper = Some(find(self.0, MODULE_INFO_ID.address(), true))
-                .filter(|pass| !pass.is_null())?;
             let index =
                 (3..10).find(|&index| word(wrapper, index) == machine.cast_const().cast())?;
             Some(MachineModule(wrapper.cast::<Object>().add(index).cast()))

@@ -293,6 +293,9 @@ impl Tracer {
     }
 
     fn facts(&mut self, manager: PassManager, title: &str) -> PassFacts {
+        if self.managers.is_empty() {
+            manager.set_library(&self.live.module.triple());
+        }
         if self.live.mir.is_none() {
             self.live.mir = self
                 .machine

@@ -59,14 +59,22 @@ fn ir_equals_llc_and_opt_on_every_target() {
          %q = getelementptr i64, i64* %p, i32 %i\n  %v = load i64, i64* %q\n  %w = mul i64 %v, %v\n  store i64 %w, i64* %q\n  \
          %j = add i32 %i, 1\n  %c = icmp slt i32 %j, %n\n  br i1 %c, label %loop, label %done\ndone:\n  ret void\n}\n",
     );
+    // Whether such a call becomes an instruction depends on the C library that the target has.
+    let calling = scratch.file(
+        "calling.ll",
+        "declare float @fabsf(float) readnone nounwind\n\
+         define float @k(float %x) {\n  %y = call float @fabsf(float %x)\n  ret float %y\n}\n",
+    );
     for version in versions() {
         let mut targets = vec![
+            (calling.as_str(), "nvptx64--", "sm_60", "", "2"),
             (LOOP, "amdgcn--", "oland", "", "2"),
             (LOOP, "amdgcn-amd-amdhsa", "gfx900", "+xnack", "0"),
             (&portable, "nvptx64--", "sm_60", "", "3"),
         ];
         if version >= 14 {
             targets.push((&portable, "riscv32-unknown-elf", "generic-rv32", "+m", "1"));
+            targets.push((&calling, "riscv32-unknown-elf", "generic-rv32", "", "2"));
         }
         for (file, triple, cpu, features, level) in targets {
             let ours = format!(
