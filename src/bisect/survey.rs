@@ -6,7 +6,8 @@ use anyhow::Result;
 use crate::llvm::protocol::{Code, Compile, Moment, Watch};
 use crate::oracle::Recipe;
 use crate::step::Step;
-use crate::toolchain::{Checkpoint, Finished, Progress};
+use crate::toolchain::{Finished, Progress};
+use crate::trace::Checkpoints;
 use crate::worker::Cancel;
 
 /// The first LLVM that lets an option be given again, as a checkpoint must.
@@ -19,7 +20,7 @@ pub(super) struct Survey {
     pub steps: Vec<Step>,
     /// Each optional step's number and place, in order.
     pub optional: Vec<(u32, usize)>,
-    checkpoints: Vec<Checkpoint>,
+    checkpoints: Checkpoints,
     pub finished: Finished,
 }
 
@@ -53,8 +54,8 @@ impl Survey {
     }
 
     fn run(recipe: &Recipe, place: usize, compile: Compile, cancel: &Cancel) -> Result<Self> {
-        let (mut steps, mut optional, mut checkpoints) =
-            (Vec::<Step>::new(), Vec::new(), Vec::new());
+        let (mut steps, mut optional) = (Vec::<Step>::new(), Vec::new());
+        let checkpoints = Checkpoints::new(false);
         let watch = Watch {
             marks: true,
             checkpoints: recipe.toolchain.major >= RESUMES,
@@ -71,7 +72,7 @@ impl Survey {
                         (mark.changed, mark.exact, mark.changes.clone())
                 }),
                 Progress::Optional { step, number } => optional.push((number, step as usize)),
-                Progress::Checkpoint(checkpoint) => checkpoints.push(checkpoint),
+                Progress::Checkpoint(checkpoint) => checkpoints.add(checkpoint),
                 Progress::Summary(_) => {}
             },
         )?;
@@ -120,6 +121,7 @@ impl Survey {
             .map(|step| Moment::after(step as u32));
         let finished = match self
             .checkpoints
+            .all()
             .iter()
             .rfind(|checkpoint| Some(checkpoint.moment) <= latest)
         {

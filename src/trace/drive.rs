@@ -231,17 +231,14 @@ impl Driver<'_> {
         let shared = self.shared;
         let limits = self.variant.limits(compile.code.bytes.len());
         let first = StepId(shared.index().steps.len() as u32);
+        let checkpoints = Arc::new(Checkpoints::new(self.plan.watch.marks));
         shared.products().phases.push(Phase {
             compile: compile.clone(),
             limits,
             first,
             count: 0,
-            checkpoints: Vec::new(),
+            checkpoints: checkpoints.clone(),
         });
-        let mut keeper = Checkpoints::default();
-        let with_phase = |change: &mut dyn FnMut(&mut Phase)| {
-            change(shared.products().phases.last_mut().expect("just pushed"))
-        };
         let mut finished = self.variant.toolchain.follow(
             &compile,
             self.plan.watch,
@@ -253,7 +250,12 @@ impl Driver<'_> {
                 }
                 Progress::Begin(step) => shared.update(|index| {
                     index.begin(step);
-                    with_phase(&mut |phase| phase.count += 1);
+                    shared
+                        .products()
+                        .phases
+                        .last_mut()
+                        .expect("just pushed")
+                        .count += 1;
                 }),
                 Progress::End(mark, time) => shared.update(|index| {
                     let printed = index
@@ -272,13 +274,9 @@ impl Driver<'_> {
                     index.end(printed.map_or(mark, assembly), time);
                 }),
                 Progress::Optional { .. } => {}
-                Progress::Checkpoint(checkpoint) => {
-                    let kept = keeper.add(checkpoint, self.plan.watch.marks);
-                    with_phase(&mut |phase| phase.checkpoints = kept.clone());
-                }
+                Progress::Checkpoint(checkpoint) => checkpoints.add(checkpoint),
             },
         )?;
-        shared.products().checkpoints.push(keeper);
         let placed = finished.failures.extract_if(.., |failure| {
             failure.step.is_some() || failure.stage != Stage::Asm
         });

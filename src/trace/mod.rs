@@ -19,12 +19,13 @@ use anyhow::{Result, bail};
 
 use crate::llvm::protocol::{Code, Compile};
 use crate::passlog::PassLog;
-use crate::toolchain::{Checkpoint, Replay};
+use crate::toolchain::Replay;
 use crate::variant::Variant;
 use crate::worker::{Cancel, Limits};
 
 pub use crate::llvm::protocol::Watch;
 pub use crate::step::{Change, Pass, Scope, Stage, Step, StepId};
+pub use checkpoints::Checkpoints;
 pub use index::{Ending, Function, Index};
 pub use select::Selector;
 pub use text::{Absent, function_text};
@@ -56,7 +57,7 @@ pub struct Phase {
     pub first: StepId,
     /// How many steps it has begun.
     pub count: u32,
-    pub checkpoints: Vec<Checkpoint>,
+    pub checkpoints: Arc<Checkpoints>,
 }
 
 impl Phase {
@@ -72,8 +73,6 @@ impl Phase {
 #[derive(Default)]
 struct Products {
     phases: Vec<Phase>,
-    /// Their account of memory stays open for as long as the trace lives.
-    checkpoints: Vec<checkpoints::Checkpoints>,
     linked: Option<Code>,
     /// Or MIR, when the back end was stopped early.
     assembly: Option<Arc<str>>,
@@ -252,7 +251,7 @@ impl Trace {
             compile: &phase.compile,
             limits: phase.limits,
             steps: &steps,
-            checkpoints: &phase.checkpoints,
+            checkpoints: &phase.checkpoints.all(),
             cancel,
         })
     }
