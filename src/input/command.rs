@@ -43,11 +43,14 @@ fn is_inert(option: &str) -> bool {
     STEERS.is_match(option) && !acts(option)
 }
 
-/// Whether the name of an option or a pass speaks of files or of other programs.
-fn acts(name: &str) -> bool {
+/// Whether the name of an option or a pass speaks of files or of other programs, so that a stranger
+/// may not give it. The second kind count only as whole words: `-verify-machineinstrs` is harmless.
+pub fn acts(name: &str) -> bool {
     static ACTS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            "plugin|file|output|-dir|path|dump|dot-|-dot|view|print|log|export|summary|channel|replay|model|gcov|prof|dfsan|embed",
+            r"(?x) [/.@\ ]
+            | plugin|file|output|-dir|path|dump|dot-|-dot|view|print|log|export|summary|channel|replay|model|gcov|prof|dfsan|embed
+            | (?:^|[^A-Za-z0-9]) (?:dot|dir|exec|stats|trace|remarks|pgo|instr|sample|import) (?:$|[^A-Za-z0-9])",
         )
     });
     ACTS.is_match(name)
@@ -179,5 +182,28 @@ mod tests {
         );
         assert_eq!(record.settings(), "");
         assert!(record.notes[0].contains("-fplugin=p.so"));
+    }
+
+    #[test]
+    fn a_name_that_speaks_of_files_acts() {
+        for name in [
+            "pgo-instr-use",
+            "-stats",
+            "-time-trace",
+            "dfsan",
+            "-enable-ml-inliner-model",
+            "a/b",
+            "a b",
+        ] {
+            assert!(acts(name), "{name}");
+        }
+        for name in [
+            "-verify-machineinstrs",
+            "function(sroa,instcombine)",
+            "default<O2>",
+        ] {
+            assert!(!acts(name), "{name}");
+        }
+        assert_eq!(read("-passes=pgo-instr-use -enable-stats").settings(), "");
     }
 }

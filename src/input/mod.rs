@@ -27,6 +27,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use crate::llvm::protocol::Code;
+pub use command::acts;
 pub use find::{Entry, beside, expand, expand_with, list, table};
 pub use kind::{Dialect, Kind};
 pub use record::Record;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Finding;
 use crate::failure::{Failure, Location, Outcome};
-use crate::input::Input;
+use crate::input::{Input, acts};
 use crate::step::{Stage, StepId};
 use crate::target::Level;
 use crate::toolchain;
@@ -84,20 +84,11 @@ impl Also {
     }
 }
 
-/// Whether the name of a pass or an option has no word of those that load, write or show files.
-fn is_inert(names: &str) -> bool {
-    const TELLING: &str = "dot view gcov plugin file filename output path dir dump print exec \
-                           stats trace remarks profile pgo instr sample summary import export embed";
-    let mut words = names.split(|c: char| !c.is_ascii_alphanumeric());
-    let tells = |word| TELLING.split(' ').any(|own| own == word);
-    !names.contains(['/', '.', ' ', '@']) && !words.any(tells)
-}
-
 /// An inert option of LLVM whose value, if it has one, is a number or a truth.
 fn is_switch(arg: &str) -> bool {
     let (name, value) = arg.split_once('=').unwrap_or((arg, "true"));
     let is_plain = value.parse::<i64>().is_ok() || value.parse::<bool>().is_ok();
-    is_plain && is_inert(name) && !["o", "load"].contains(&name.trim_start_matches('-'))
+    is_plain && !acts(name) && !["o", "load"].contains(&name.trim_start_matches('-'))
 }
 
 impl Row {
@@ -225,7 +216,7 @@ impl Row {
         }
         if let Some(passes) = passes
             .as_ref()
-            .filter(|it| !is_inert(it) && given.passes.is_none())
+            .filter(|it| acts(it) && given.passes.is_none())
         {
             bail!("the saved line has its own passes; to allow them, give --passes='{passes}'");
         }
