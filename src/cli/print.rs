@@ -5,6 +5,7 @@ use std::io::{IsTerminal, Write, stderr, stdout};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
 use crate::failure::worst;
 use crate::printable::printable;
@@ -30,6 +31,30 @@ pub fn text(text: &str) -> Result<()> {
     )
     .and_then(|()| out.flush())
     .context(UNWRITTEN)
+}
+
+/// Lines in columns that are as wide as their widest cell, and `gap` apart. `paint` may colour the
+/// text of the cell at a row and a column.
+pub fn aligned(
+    rows: &[Vec<impl AsRef<str>>],
+    gap: usize,
+    paint: impl Fn(usize, usize, &str) -> String,
+) -> String {
+    let widest = |column| {
+        let cells = rows.iter().filter_map(|row| row.get(column));
+        cells.map(|cell| AsRef::<str>::as_ref(cell).width()).max()
+    };
+    let widths: Vec<usize> = (0..).map_while(widest).collect();
+    let mut text = String::new();
+    for (row, cells) in rows.iter().enumerate() {
+        let mut line = String::new();
+        for (column, cell) in cells.iter().map(AsRef::as_ref).enumerate() {
+            line += &paint(row, column, cell);
+            line += &" ".repeat(widths[column] - cell.width() + gap);
+        }
+        text.extend([line.trim_end(), "\n"]);
+    }
+    text
 }
 
 /// One of the JSON Lines.
@@ -58,5 +83,15 @@ pub fn report(index: &Index) {
             "and {} more; `phiscope triage` groups them",
             index.failures.len() - 1
         ));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn columns_are_measured_as_a_terminal_shows_them() {
+        let rows = [vec!["核.cl", "ok"], vec!["k.cl", "hang"], vec!["a"]];
+        let text = super::aligned(&rows, 2, |_, _, text| text.into());
+        assert_eq!(text, "核.cl  ok\nk.cl   hang\na\n");
     }
 }

@@ -3,9 +3,9 @@
 use std::io::{Result, Write};
 
 use clap::builder::styling::Style;
-use unicode_width::UnicodeWidthStr;
 
 use super::{FAINT, Look, NOTICE, Report, STRONG};
+use crate::cli::print;
 use crate::diff::Classes;
 use crate::diff::summary::{self, Entry, FIGURES};
 
@@ -50,23 +50,9 @@ pub fn write(out: &mut impl Write, notable: &[(&Report, &Entry)], look: &Look) -
 
 /// Writes rows in columns that are as wide as their widest cell.
 pub fn aligned(out: &mut impl Write, rows: &[Vec<Cell>], look: &Look) -> Result<()> {
-    let count = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let widest = |column: usize| {
-        rows.iter()
-            .filter_map(|row| row.get(column))
-            .map(|it| it.0.width())
-            .max()
-    };
-    let widths: Vec<usize> = (0..count).filter_map(widest).collect();
-    for row in rows {
-        let cell = |((text, style), width): (&Cell, &usize)| {
-            look.paint(*style, text) + &" ".repeat(width - text.width() + 2)
-        };
-        writeln!(
-            out,
-            "{}",
-            String::from_iter(row.iter().zip(&widths).map(cell)).trim_end()
-        )?;
-    }
-    Ok(())
+    let texts = rows
+        .iter()
+        .map(|row| row.iter().map(|cell| &cell.0).collect());
+    let paint = |row: usize, column: usize, text: &str| look.paint(rows[row][column].1, text);
+    out.write_all(print::aligned(&Vec::from_iter(texts), 2, paint).as_bytes())
 }

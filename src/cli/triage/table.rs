@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 
+use crate::cli::print;
 use crate::failure::Outcome;
 use crate::triage::matrix::Matrix;
 
@@ -31,25 +32,7 @@ pub fn table(matrix: &Matrix) -> String {
             .collect()
     });
     let grid: Vec<Vec<String>> = std::iter::once(heading).chain(body).collect();
-    let widths: Vec<usize> = (0..grid[0].len())
-        .map(|column| {
-            grid.iter()
-                .map(|line| line[column].chars().count())
-                .max()
-                .unwrap_or(0)
-        })
-        .collect();
-    let line = |cells: &Vec<String>| {
-        cells
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| format!("{cell:<width$}   "))
-            .collect::<String>()
-            .trim_end()
-            .to_owned()
-            + "\n"
-    };
-    let mut text: String = grid.iter().map(line).collect();
+    let mut text = print::aligned(&grid, 3, |_, _, text| text.into());
     if shown.len() < matrix.lines.len() {
         let _ = writeln!(
             text,
