@@ -22,6 +22,8 @@ pub struct Program {
     pub folder: Option<OsString>,
     #[serde(with = "serde_bytes")]
     pub stdin: Vec<u8>,
+    /// It prints so much on its standard error that it has to wait whenever phiscope does not read.
+    pub talkative: bool,
 }
 
 impl Program {
@@ -45,6 +47,9 @@ impl Program {
     /// In a job: becomes the program. The status is a shell's for a program that cannot start.
     pub(crate) fn become_it(self) -> ! {
         let mut stream = serve::take_stream();
+        if self.talkative {
+            serve::count_only_time_heard(&stream);
+        }
         let error = self
             .execute(stream.try_clone().map(OwnedFd::from))
             .unwrap_or_else(|error| error);

@@ -13,7 +13,7 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, killpg, sigaction};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, killpg, sigaction};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::time::TimeValLike;
 use nix::unistd::{ForkResult, Pid, dup2_stderr, dup2_stdout, getpid, getppid, setpgid};
@@ -185,6 +185,33 @@ fn leave(code: i32) -> ! {
 /// handler hangs. Gives the time that was left.
 pub fn swap_alarm(time: Duration) -> Duration {
     swap_timer(libc::ITIMER_REAL, time, Duration::from_secs(1))
+}
+
+/// For a job that is about to become a program: hands its alarm to a child, whose clock stands
+/// while `stream` is full. phiscope may be suspended, and the wait for it is no hang.
+pub(super) fn count_only_time_heard(stream: &UnixStream) {
+    const BEAT: Duration = Duration::from_millis(50);
+    let (job, mut left) = (getpid(), swap_alarm(Duration::ZERO));
+    // SAFETY: a worker has one thread.
+    match unsafe { nix::unistd::fork() } {
+        Ok(ForkResult::Child) => _ = prctl::set_pdeathsig(Signal::SIGKILL),
+        Ok(ForkResult::Parent { .. }) => return,
+        Err(_) => {
+            swap_alarm(left);
+            return;
+        }
+    }
+    while getppid() == job {
+        let room = PollFd::new(stream.as_fd(), PollFlags::POLLOUT);
+        let _ = poll(&mut [room], PollTimeout::NONE);
+        std::thread::sleep(left.min(BEAT));
+        left = left.saturating_sub(BEAT);
+        if left.is_zero() {
+            let _ = kill(job, Signal::SIGALRM);
+            left = Duration::from_secs(1);
+        }
+    }
+    leave(0)
 }
 
 fn swap_timer(which: libc::c_int, time: Duration, interval: Duration) -> Duration {

@@ -1,5 +1,6 @@
 //! No worker outlives phiscope.
 
+use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -97,6 +98,40 @@ fn a_suspended_phiscope_is_no_hang() {
     kill(process, Signal::SIGSTOP).unwrap();
     std::thread::sleep(Duration::from_secs(9));
     kill(process, Signal::SIGCONT).unwrap();
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn a_suspended_phiscope_is_no_hang_of_llc() {
+    let (scratch, prefix) = (Scratch::new(), programs_only(newest()));
+    // This llc suspends its reader as it starts to log, for longer than the timeout.
+    let (llc, reader) = (prefix.path().join("bin/llc"), scratch.path("reader"));
+    let wrapper = format!(
+        "#!/bin/sh\ncase \"$*\" in *Executions*) grep -q @f19 /dev/stdin && mkdir {reader}.stopped && kill -STOP $(cat {reader});; esac\nexec {} \"$@\"\n",
+        tool("llc", newest()).display()
+    );
+    std::fs::remove_file(&llc).unwrap();
+    std::fs::write(&llc, wrapper).unwrap();
+    std::fs::set_permissions(&llc, PermissionsExt::from_mode(0o755)).unwrap();
+    let functions: String = (0..20)
+        .map(|number| format!("define void @f{number}() {{\n  ret void\n}}\n"))
+        .collect();
+    let line = format!(
+        "echo $$ > {reader}; exec {BINARY} steps {} --cpu gfx900 --timeout 5 --llvm {}",
+        scratch.file("many.ll", functions),
+        prefix.path().display()
+    );
+    let mut shell = Command::new("sh");
+    let mut child = shell
+        .args(["-c", &line])
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    wait_until("llc starts", || {
+        std::fs::exists(format!("{reader}.stopped")).unwrap()
+    });
+    std::thread::sleep(Duration::from_secs(6));
+    kill(Pid::from_raw(child.id() as i32), Signal::SIGCONT).unwrap();
     assert!(child.wait().unwrap().success());
 }
 

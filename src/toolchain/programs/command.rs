@@ -141,7 +141,10 @@ impl Toolchain {
         } else {
             "-debug-pass-manager"
         };
-        self.bare_program(compile, &[&[log.to_owned()], more].concat())
+        Ok(Program {
+            talkative: true,
+            ..self.bare_program(compile, &[&[log.to_owned()], more].concat())?
+        })
     }
 }
 
