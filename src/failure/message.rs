@@ -6,7 +6,7 @@ use nix::sys::signal::Signal;
 use regex::Regex;
 
 use super::stack::{self, OVERFLOW_MARK};
-use super::{Failure, Location, Outcome};
+use super::{Failure, Location, OVERFLOW, Outcome};
 use crate::step::Stage;
 use crate::worker::{Exit, Limits};
 
@@ -38,6 +38,23 @@ fn first_line(text: &str) -> &str {
         .map(str::trim)
         .find(|line| !line.is_empty())
         .unwrap_or_default()
+}
+
+/// Where clang was reading as it died. While it makes IR, its parser is already past the cause.
+fn parser_place(printed: &str) -> Option<Location> {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?m)^[0-9]+\.\t([^<:\n][^:\n]*):([0-9]+):([0-9]+)(?: <Spelling=.*>)?: current parser token",
+        )
+    });
+    let place = PLACE
+        .captures(printed)
+        .filter(|_| !printed.contains("IR generation"))?;
+    Some(Location {
+        file: place[1].to_owned(),
+        line: place[2].parse().ok()?,
+        column: place[3].parse().ok()?,
+    })
 }
 
 impl Failure {
@@ -147,7 +164,7 @@ impl Failure {
             }
             _ if !assertion.is_empty() => (Outcome::Crash, assertion.replace('\n', ": ")),
             _ if printed.contains(OVERFLOW_MARK) || stack::is_runaway(&stack) => {
-                (Outcome::Crash, "stack overflow".into())
+                (Outcome::Crash, OVERFLOW.into())
             }
             Exit::Signal(Signal::SIGKILL) => (
                 Outcome::Crash,
@@ -161,6 +178,7 @@ impl Failure {
         };
         Self {
             stack,
+            location: parser_place(printed),
             ..Self::new(outcome, stage, &message, &stack::without_frames(printed))
         }
     }
@@ -206,5 +224,13 @@ mod tests {
             (failure.outcome, &*failure.message),
             (Outcome::Crash, "Assertion `V && \"no value\"' failed")
         );
+    }
+
+    #[test]
+    fn a_crash_of_the_parser_has_a_place() {
+        let dump = "Stack dump:\n1.\tk.cl:3:15: current parser token '~'\n";
+        assert_eq!(parser_place(dump).unwrap().to_string(), "k.cl:3:15");
+        let later = format!("{dump}2.\tk.cl:1:13: LLVM IR generation of declaration 'k'\n");
+        assert_eq!(parser_place(&later), None);
     }
 }

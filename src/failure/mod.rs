@@ -52,7 +52,13 @@ pub struct Failure {
     pub location: Option<Location>,
 }
 
+const OVERFLOW: &str = "stack overflow";
+
 impl Failure {
+    pub fn is_overflow(&self) -> bool {
+        self.outcome == Outcome::Crash && self.message == OVERFLOW
+    }
+
     /// clang has refused the source, so nothing is wrong with LLVM.
     pub fn is_source_error(&self) -> bool {
         self.stage <= Stage::Ir && self.outcome == Outcome::Diagnostic

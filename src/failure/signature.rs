@@ -26,7 +26,7 @@ const REWRITES: [(&str, &str); 14] = [
         "$1",
     ),
     (r"(static initializer|Unsupported instruction) ?:.*", "$1"),
-    (r"intrinsic[ (][%@]llvm", "intrinsic llvm"),
+    (r"intrinsic[ (][%@](llvm[^ )]*)\)?", "intrinsic $1"),
     (r#"[%@](?:"[^"]*"|[-0-9A-Za-z_$.]+)"#, "_"),
     (r"'[^']*'", "_"),
     (r"0x[0-9a-fA-F]+", "_"),
@@ -83,9 +83,7 @@ impl Failure {
         match self.outcome {
             Outcome::Ok | Outcome::Hang | Outcome::OutOfMemory => String::new(),
             // An assertion names its place; where a stack runs out is chance.
-            Outcome::Crash
-                if self.message.starts_with("Assertion") || self.message == "stack overflow" =>
-            {
+            Outcome::Crash if self.message.starts_with("Assertion") || self.is_overflow() => {
                 format!(": {}", self.message)
             }
             Outcome::Crash => {
@@ -139,6 +137,10 @@ mod tests {
             (
                 "unable to legalize instruction: %5:_(s32) = nnan G_VECREDUCE_FMAX %4:_(<4 x s32>) (in function: k)",
                 "unable to legalize instruction: (s32) G_VECREDUCE_FMAX",
+            ),
+            (
+                "unable to map instruction: %1:_(s128) = G_INTRINSIC intrinsic(@llvm.fptosi.sat), %3:sgpr(s32)",
+                "unable to map instruction: (s128) G_INTRINSIC intrinsic llvm.fptosi.sat",
             ),
             (
                 "cannot select: G_STORE %1:vgpr(s32), %2:vgpr(p1) :: (store) (in function: k)",

@@ -107,6 +107,27 @@ pub fn is_runaway(stack: &[Frame]) -> bool {
     stack.len() > 200 && distinct.len() < 40
 }
 
+/// A stack as lines to read. A recursion that fills the rest of it is given once, and then named.
+pub fn lines(stack: &[Frame]) -> Vec<String> {
+    let mut lines: Vec<String> = stack.iter().map(Frame::to_string).collect();
+    let first_turn = |period: usize| {
+        let unlike = (period..lines.len()).rfind(|&at| lines[at] != lines[at - period]);
+        let end = unlike.map_or(period, |at| at + 1);
+        (end + period.max(2) * 2 <= lines.len()).then_some((end, period))
+    };
+    if let Some((end, period)) = (1..lines.len()).filter_map(first_turn).min() {
+        let rest = lines.split_off(end).len();
+        lines.push(match period {
+            1 => format!("… the last frame again, at least {rest} times"),
+            _ => format!(
+                "… the last {period} frames again, at least {} times",
+                rest / period
+            ),
+        });
+    }
+    lines
+}
+
 pub fn without_frames(printed: &str) -> String {
     const BOILERPLATE: [&str; 3] = [
         STACK_MARK,
@@ -149,5 +170,26 @@ mod tests {
         ] {
             assert_eq!(frame(line).unwrap().to_string(), shown);
         }
+    }
+
+    #[test]
+    fn a_recursion_is_told_once() {
+        let told = |names: &str| {
+            let frame = |name: char| Frame {
+                function: Some(name.into()),
+                place: String::new(),
+                offset: None,
+            };
+            lines(&Vec::from_iter(names.chars().map(frame))).join(" ")
+        };
+        assert_eq!(
+            told("xyababababa"),
+            "x y a b … the last 2 frames again, at least 3 times"
+        );
+        assert_eq!(
+            told("xaaaaa"),
+            "x a … the last frame again, at least 4 times"
+        );
+        assert_eq!(told("abababm"), "a b a b a b m");
     }
 }

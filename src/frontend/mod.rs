@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use anyhow::{Context, Result, anyhow, bail};
+use nix::sys::signal::Signal;
 use regex::Regex;
 
 use crate::failure::{Diagnostic, Failure, Severity, stack};
@@ -52,7 +53,16 @@ pub fn run(variant: &Variant, action: Action, cancel: &Cancel) -> Result<Built> 
         program.stdin = variant.input.bytes().into();
     }
     let limits = variant.limits(variant.input.text.len().max(64 << 10));
-    let (ended, log) = program.run(limits, cancel)?;
+    let (ended, mut log) = program.run(limits, cancel)?;
+    // Within the driver, the handler of a crash has no stack of its own, so an overflow is silent.
+    let is_silent = ended.exit == Exit::Signal(Signal::SIGSEGV) && !log.contains("Stack dump");
+    if is_silent && program.words[1] != "-cc1" {
+        program.words.push("-fno-integrated-cc1".into());
+        let (_, apart) = program.run(limits, cancel)?;
+        if apart.contains("Stack dump") {
+            log = apart;
+        }
+    }
     let log = log.replace("<stdin>", &variant.input.name());
     let stage = if matches!(action, Action::Preprocess(_)) {
         Stage::Pp

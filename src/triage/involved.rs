@@ -17,7 +17,7 @@ use crate::worker::{Cancel, Limits, Program};
 
 pub(super) fn instruction(failure: &Failure) -> Option<String> {
     static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^Cannot select: (?:0x[0-9a-f]+: |t[0-9]+: )?(.+)|^- instruction: (.+)|: (.*\bG_[A-Z].*) \(in function").unwrap()
+        Regex::new(r"(?m)^Cannot select: (?:0x[0-9a-f]+: |t[0-9]+: )?(.+)|^- instruction: (.+)|: (.*\bG_[A-Z].*) \(in function|^<inline asm>:.*\n(.+)").unwrap()
     });
     let quoted = QUOTED
         .captures(&failure.detail)

@@ -97,6 +97,25 @@ fn a_crash_of_the_front_end_is_reduced() {
 }
 
 #[test]
+fn what_overflows_a_stack_is_written_once() {
+    let scratch = Scratch::new();
+    let source = format!(
+        "kernel void k(global int *o, int a) {{\n  o[1] = a * a;\n  o[0] = {}a;\n}}\n",
+        "~".repeat(40_000)
+    );
+    let (input, options) = (scratch.file("k.cl", source), "--llvm 19 --pipeline clang");
+    let story = phiscope(&format!("triage {input} {options}")).expect(1).out;
+    assert!(
+        story.contains("frames again, at least")
+            && story.contains(&format!("source       {input}:3:")),
+        "{story}"
+    );
+    let (row, text) = reduce(&input, &scratch.path("small.cl"), options);
+    assert!(text.len() < 200 && text.contains("X2(X2("), "{text}");
+    stock_complaint(&row);
+}
+
+#[test]
 fn a_script_decides_and_may_need_the_text_as_written() {
     let scratch = Scratch::new();
     scratch.file("shared.h", HEADER);

@@ -353,3 +353,23 @@ fn a_crash_in_either_of_two_runs_side_by_side_is_reported() {
         );
     }
 }
+
+#[test]
+fn inline_assembly_that_is_refused_is_quoted_where_it_stands() {
+    let scratch = Scratch::new();
+    let source = format!(
+        "kernel void k(global volatile int *p) {{ {} __asm__ volatile(\"v_add3_u32 v0, v1, v2, v3\"); }}",
+        "p[0] = p[1];".repeat(20)
+    );
+    let story = phiscope(&format!(
+        "triage {} --cpu tahiti",
+        scratch.file("k.cl", source)
+    ))
+    .expect(1)
+    .out;
+    let (facts, code) = story.split_once("What went in").unwrap();
+    assert!(
+        facts.contains("instruction  v_add3_u32 v0") && code.contains("v_add3_u32"),
+        "{story}"
+    );
+}

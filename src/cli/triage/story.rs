@@ -2,10 +2,13 @@
 
 use std::fmt::Write as _;
 
+use crate::failure::stack;
 use crate::oracle::Recipe;
 use crate::step::Stage;
 use crate::triage::{Finding, Triage, involved, symbolise};
 use crate::worker::Cancel;
+
+const MOST_CODE: usize = 30;
 
 /// The first lines of `text`, indented.
 fn excerpt(text: &str, most: usize) -> String {
@@ -17,6 +20,19 @@ fn excerpt(text: &str, most: usize) -> String {
         .chain(more.as_deref())
         .map(|line| format!("    {}\n", line.chars().take(200).collect::<String>()))
         .collect()
+}
+
+/// `code` from a little before the line that has `instruction`, if an excerpt would not reach that.
+fn leading_to(instruction: Option<&str>, code: &str) -> String {
+    let found = instruction.and_then(|quoted| code.lines().position(|line| line.contains(quoted)));
+    match found.filter(|&line| line >= MOST_CODE) {
+        Some(line) => {
+            let skipped = line - MOST_CODE / 2;
+            let rest = Vec::from_iter(code.lines().skip(skipped)).join("\n");
+            format!("… {skipped} lines, and then\n{rest}")
+        }
+        None => code.into(),
+    }
 }
 
 /// All that is known of one compile.
@@ -41,7 +57,13 @@ pub fn tell(triage: &mut Triage, cancel: &Cancel) -> String {
     } else {
         failure.detail.clone()
     };
-    let frames: Vec<String> = symptom.stack.iter().map(ToString::to_string).collect();
+    let frames = stack::lines(&symptom.stack);
+    // A recursion is what there is to see, however deep it lies.
+    let most_frames = if frames.len() < symptom.stack.len() {
+        40
+    } else {
+        12
+    };
     let others: Vec<String> = finding
         .also
         .iter()
@@ -69,7 +91,7 @@ pub fn tell(triage: &mut Triage, cancel: &Cancel) -> String {
             },
             16,
         ),
-        ("Stack".to_owned(), frames.join("\n"), 12),
+        ("Stack".to_owned(), frames.join("\n"), most_frames),
         (
             "In the code that went in".to_owned(),
             involved
@@ -81,9 +103,9 @@ pub fn tell(triage: &mut Triage, cancel: &Cancel) -> String {
         (
             format!("What went in (show --step before:{step}{only})"),
             involved
-                .map(|involved| involved.code.to_string())
+                .map(|involved| leading_to(finding.instruction.as_deref(), &involved.code))
                 .unwrap_or_default(),
-            30,
+            MOST_CODE,
         ),
     ];
     text.extend(

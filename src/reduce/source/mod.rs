@@ -3,6 +3,7 @@
 mod declarations;
 mod layout;
 mod parser;
+mod repeats;
 mod shrink;
 mod statements;
 mod text;
@@ -16,7 +17,7 @@ use super::{Goal, Keeper, Reduced};
 use crate::failure::Outcome;
 use crate::frontend::{self, Preprocess};
 use crate::llvm::protocol::Wanted;
-use crate::search::minimise;
+use crate::search::{first_success, minimise};
 use crate::triage::Twin;
 use crate::variant::Variant;
 use crate::worker::Cancel;
@@ -68,7 +69,7 @@ pub(super) fn reduce(goal: Goal, keeper: &Keeper, cancel: &Cancel) -> Result<Red
         remarks.push("found no libclang, so only lines and tokens were taken out".into());
     }
     match job.start()? {
-        Some(tokens) => job.shrink(tokens)?,
+        Some(tokens) => job.shrink(job.fold(tokens)?)?,
         None => {
             job.by_lines()?;
             remarks.push(
@@ -132,6 +133,25 @@ impl Job<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// For a stack overflow, `tokens` with what they repeat written once, if that still fails.
+    fn fold(&self, tokens: Vec<Token>) -> Result<Vec<Token>> {
+        if !matches!(self.goal, Goal::Failure(_, finding) if finding.symptom.is_overflow()) {
+            return Ok(tokens);
+        }
+        self.keeper.doing("repetitions");
+        let mut choices = repeats::folded(&tokens);
+        let found = first_success(choices.len(), self.cancel, |place, cancel| {
+            let text = lay_out(&choices[place]).text;
+            Ok(self.trial.shows(&text, cancel)?.then_some(text))
+        })?;
+        let Some((place, text)) = found else {
+            return Ok(tokens);
+        };
+        self.keeper.measured(choices[place].len() as u32, "tokens");
+        self.keeper.save(&text)?;
+        Ok(choices.swap_remove(place))
     }
 
     fn shrink(&self, tokens: Vec<Token>) -> Result<()> {

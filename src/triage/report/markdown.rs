@@ -2,6 +2,7 @@
 
 use super::case::Case;
 use super::one_line;
+use crate::failure::stack;
 use crate::oracle::shell_words;
 use crate::printable::printable;
 use crate::step::Stage;
@@ -101,13 +102,8 @@ pub(super) fn markdown(trace: &Trace, finding: &Finding, case: &Case, cancel: &C
         );
     }
     if !finding.symptom.stack.is_empty() {
-        let frames: Vec<String> = finding
-            .symptom
-            .stack
-            .iter()
-            .take(30)
-            .map(ToString::to_string)
-            .collect();
+        let mut frames = stack::lines(&finding.symptom.stack);
+        frames.truncate(40);
         text += &format!(
             "\n<details><summary>Stack</summary>\n\n{}\n</details>\n",
             fenced("", &frames.join("\n"))

@@ -14,6 +14,7 @@ use ratatui::text::Span;
 
 use super::View;
 use super::page::{Link, Page};
+use crate::failure::stack;
 use crate::failure::{self, Failure};
 use crate::trace::Trace;
 use crate::triage::{Fact, report};
@@ -128,10 +129,11 @@ impl Triage {
         if !finding.symptom.stack.is_empty() {
             page.section("Stack");
         }
-        for (depth, frame) in finding.symptom.stack.iter().enumerate() {
+        let lines = stack::lines(&finding.symptom.stack);
+        for (depth, (line, frame)) in lines.iter().zip(&finding.symptom.stack).enumerate() {
             let named = frame.function.is_some();
             let style = if named { plain } else { theme.dim };
-            page.add(&format!("{depth:4}  "), &frame.to_string(), style, None);
+            page.add(&format!("{depth:4}  "), line, style, None);
         }
         let said: Vec<_> = finding.failure.detail.trim().lines().collect();
         if said.len() > 1 {
