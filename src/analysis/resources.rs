@@ -1,8 +1,12 @@
 //! The registers and memory that each function uses, read from its assembly.
 //!
 //! The figures are LLVM's own, from the comments after a function. One that LLVM does not print, or
-//! leaves as an expression for the assembler, is None.
+//! leaves as an expression for the assembler, is None; but a kernel's metadata has its registers
+//! even then.
 
+use std::cell::LazyCell;
+
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::occupancy::{Limit, Simd};
@@ -44,10 +48,34 @@ pub fn of(listing: &Listing, cpu: Option<&str>) -> Vec<Resources> {
                 .split(|c: char| !c.is_ascii_alphanumeric())
                 .next()
         });
-    listing
-        .function_ids()
-        .map(|function| of_function(listing, function, named.or(cpu)))
-        .collect()
+    let stated = LazyCell::new(|| from_metadata(listing.text()));
+    let complete = |function| {
+        let mut found = of_function(listing, function, named.or(cpu));
+        let name = listing.str(listing[function].name);
+        found.vgprs = found
+            .vgprs
+            .or_else(|| stated.get(&(name, ".vgpr_count")).copied());
+        found.sgprs = found
+            .sgprs
+            .or_else(|| stated.get(&(name, ".sgpr_count")).copied());
+        found
+    };
+    listing.function_ids().map(complete).collect()
+}
+
+/// The numbers of an HSA module's metadata, by kernel and key; only the keys that follow `.name`.
+fn from_metadata(text: &str) -> FxHashMap<(&str, &str), u64> {
+    let metadata = text.rfind("\namdhsa.kernels:").map_or("", |at| &text[at..]);
+    let mut kernel = "";
+    let numbers = metadata.lines().filter_map(|line| {
+        // An argument's keys are indented further.
+        let (key, value) = line.strip_prefix("    ")?.split_once(':')?;
+        if key == ".name" {
+            kernel = value.trim();
+        }
+        Some(((kernel, key), value.trim().parse().ok()?))
+    });
+    numbers.collect()
 }
 
 fn of_function(listing: &Listing, function: FunctionId, cpu: Option<&str>) -> Resources {

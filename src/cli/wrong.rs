@@ -12,7 +12,7 @@ use crate::worker::Cancel;
 
 #[derive(clap::Args)]
 pub struct Launched {
-    /// Look for a wrong result on these launches: a piglit test, an Oclgrind .sim, or FILE itself if it has a piglit header
+    /// Look for a wrong result on these launches: a piglit test, an Oclgrind .sim, or FILE itself, for its piglit header or else the launches that `run` makes
     #[arg(long, value_name = "L")]
     pub launch: Option<PathBuf>,
     /// With --launch: only the tests with this in their name

@@ -36,6 +36,8 @@ impl Files {
             ),
             None => {}
         }
+        // A program with no header stands for the launches that are made from its signatures.
+        let launch = launch.filter(|launch| *launch != file);
         Ok(Self {
             input: input.into(),
             suite: launch.map(Suite::read).transpose()?.or(own).map(Arc::new),

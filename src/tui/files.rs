@@ -108,16 +108,21 @@ pub fn save(text: String, state: &mut State) {
     }));
 }
 
+/// A path as it is typed at a prompt.
+pub fn typed_path(name: &str) -> PathBuf {
+    match (name.trim().strip_prefix("~/"), dirs::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => PathBuf::from(name.trim()),
+    }
+}
+
 /// A prompt for a path at which there is nothing yet.
 pub fn new_file(
     label: &'static str,
     mut accepted: impl FnMut(PathBuf, &mut State) + 'static,
 ) -> Prompt {
     Prompt::new(label, move |name, state| {
-        let path = match (name.trim().strip_prefix("~/"), dirs::home_dir()) {
-            (Some(rest), Some(home)) => home.join(rest),
-            _ => PathBuf::from(name.trim()),
-        };
+        let path = typed_path(name);
         match path.symlink_metadata() {
             _ if name.trim().is_empty() => {}
             Ok(_) => state.say(format!("{name} exists already; choose another name")),

@@ -75,14 +75,17 @@ impl Screen {
         let only_source = state.ending == Some(Ending::Failed)
             && state.stage().is_none()
             && state.trace.index().functions.is_empty();
-        let width = match area.width >= BOTH_FIT {
-            _ if entry.frame == Frame::Whole || focused && (self.zoomed || only_source) => 0,
-            true => (area.width / 5 + 12)
-                .min(52)
+        let beside = (area.width >= BOTH_FIT).then(|| {
+            let usual = (area.width / 5 + 12).min(52);
+            usual
                 .saturating_add_signed(self.wider)
-                .clamp(16, area.width - 20),
-            false if focused => 0,
-            false => area.width,
+                .clamp(16, area.width - 20)
+        });
+        let width = match beside {
+            _ if entry.frame == Frame::Whole || focused && (self.zoomed || only_source) => 0,
+            Some(width) if !focused || area.width - width >= views[shown].least_width() => width,
+            _ if focused => 0,
+            _ => area.width,
         };
         let mut steps = frame::take_left(&mut area, width);
         let share = if state.focus == Focus::Functions && steps.height < 36 {

@@ -24,6 +24,7 @@ mod recall;
 mod reduce;
 mod reduce_source;
 mod run;
+mod run_view;
 mod shipping;
 mod source;
 mod stock;

@@ -242,8 +242,10 @@ fn run_file(file: &Path, has_others: bool, args: &Args, plan: &Plan, json: bool)
         };
         if (fails("compiled") || fails("emulator") && plan.object.is_none()) && !fails("reference")
         {
-            told.notes
-                .push("LLVM changes the result; `phiscope bisect --launch` names the pass".into());
+            told.notes.push(match subject.suite {
+                Some(_) => "LLVM changes the result; `phiscope bisect --launch` names the pass".into(),
+                None => "LLVM changes the result; after --save L, `phiscope bisect --launch L` names the pass".into(),
+            });
         }
     }
     Ok(told)

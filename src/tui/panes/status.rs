@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use crate::tui::keymap::{self, Command};
 use crate::tui::state::{Focus, State};
-use crate::tui::widgets::frame;
+use crate::tui::widgets::{frame, words};
 
 const FUNCTIONS: &[(Command, &str)] = &[
     (Command::Search, "filter"),
@@ -57,7 +57,7 @@ pub fn draw(
             width.saturating_sub(message.len() + 2),
             theme,
         );
-        Line::styled(format!(" {message}"), theme.warning)
+        Line::styled(words::clip(&format!(" {message}"), width), theme.warning)
     } else {
         let own = match state.focus {
             Focus::Functions => FUNCTIONS,

@@ -12,6 +12,7 @@ use crate::oracle::Recipe;
 use crate::trace::{Ending, Stage, StepId, Trace};
 use crate::triage::{Finding, Shape, Twin, examine, involved, symbolise};
 use crate::tui::job::Job;
+use crate::tui::keymap::Command;
 use crate::tui::widgets::pager::Cursor;
 use crate::worker::Cancel;
 
@@ -83,8 +84,10 @@ impl State {
         match &self.ending {
             None => format!("{} The compile has not ended yet.", self.spinner()),
             Some(Ending::Done) => {
-                "The compile went well. To look for a wrong result, open a launch in the run view."
-                    .into()
+                format!(
+                    "The compile went well. To look for a wrong result, {} runs the kernel.",
+                    Command::ShowRun.key()
+                )
             }
             Some(Ending::Cancelled) => "The compile was stopped before its end.".into(),
             Some(Ending::Rejected(reason)) => format!("This cannot be compiled: {reason}"),

@@ -15,7 +15,7 @@ use crate::worker::Cancel;
 #[derive(Clone)]
 pub struct Launched {
     variant: Arc<Variant>,
-    /// With none, they are in the input's header.
+    /// With none, they are in the input's header, or are made.
     file: Option<PathBuf>,
 }
 
@@ -30,7 +30,7 @@ pub struct Miscompile {
 impl State {
     pub fn launched(&self) -> Option<Launched> {
         let (variant, file) = (self.variant().clone(), self.launch.clone());
-        let has_launches = file.is_some() || variant.input.text.contains("/*!");
+        let has_launches = self.has_run || file.is_some() || variant.input.text.contains("/*!");
         (self.ending == Some(Ending::Done) && has_launches).then_some(Launched { variant, file })
     }
 }

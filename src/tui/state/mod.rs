@@ -98,6 +98,8 @@ pub struct State {
 
     pub trace: Arc<Trace>,
     pub rival: Rival,
+    /// The run view has run launches, if only those that it made.
+    pub has_run: bool,
     /// The file of launches, if one was named; and the work-item that is followed.
     pub launch: Option<PathBuf>,
     pub work_item: Option<u64>,
@@ -164,6 +166,7 @@ impl State {
             told: variant.notes.len(),
             trace: Arc::new(Trace::start(variant, Watch::ALL)),
             rival: Rival::default(),
+            has_run: false,
             launch: None,
             work_item: None,
             store: Store::default(),
@@ -214,7 +217,7 @@ impl State {
                 ..old.place
             };
             self.function_chosen = old.function_chosen;
-            self.launch = old.launch;
+            (self.launch, self.has_run) = (old.launch, old.has_run);
             self.following = old.landmark != Landmark::Input;
             (self.landmark, self.showing) = (old.landmark, old.showing.kept());
         }

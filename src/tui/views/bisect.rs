@@ -254,6 +254,9 @@ impl View for Bisect {
     fn hints(&self) -> &'static [(Command, &'static str)] {
         match self.is_running() {
             true => &[(Command::Cancel, "stop"), (Command::ShowFailure, "failure")],
+            false if self.started.is_none() => {
+                &[(Command::ShowRun, "run"), (Command::Cancel, "back")]
+            }
             false => &[
                 (Command::Open, "diff"),
                 (Command::SwitchOff, "pass off"),

@@ -111,6 +111,11 @@ pub trait View {
     /// `area` may have any size, even none. The column to its right is the border, for a scroll bar.
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, state: &State);
 
+    /// With fewer columns than this beside them, the lists give way while the view has the focus.
+    fn least_width(&self) -> u16 {
+        0
+    }
+
     /// A few words for the bottom border; it is asked after [`View::draw`].
     fn note(&self, _state: &State) -> String {
         String::new()

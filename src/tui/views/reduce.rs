@@ -336,6 +336,10 @@ impl View for Reduce {
     fn hints(&self) -> &'static [(Command, &'static str)] {
         match self.is_running() {
             true => &[(Command::Cancel, "stop"), (Command::ShowFailure, "failure")],
+            false if self.reduction.borrow().is_none() => &[
+                (Command::ReduceFailure, "reduce"),
+                (Command::Cancel, "back"),
+            ],
             false => &[
                 (Command::OpenResult, "open the result"),
                 (Command::ReduceFailure, "reduce"),

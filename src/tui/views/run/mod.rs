@@ -7,6 +7,8 @@ mod registers;
 mod wave;
 mod work_item;
 
+use std::sync::Arc;
+
 use crossterm::event::MouseEvent;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -26,6 +28,7 @@ use crate::run::{Executor, Followed, Judgement, Verdict};
 use crate::step::Stage;
 use crate::trace::Point;
 use crate::tui::derived::{Derived, Same};
+use crate::tui::files;
 use crate::tui::keymap::Command;
 use crate::tui::overlays::Prompt;
 use crate::tui::state::State;
@@ -37,6 +40,8 @@ pub struct Run {
     loaded: Derived<Opened, Result<Same<Loaded>, String>>,
     here: Derived<Ask, (Judgement, Followed)>,
     test: usize,
+    /// The function that was in view when `test` was last chosen for it.
+    function: Option<Arc<str>>,
     /// `None` until the user moves: the first wrong one.
     row: Option<usize>,
     rows: Window,
@@ -81,6 +86,24 @@ impl Run {
             work_item,
             loaded,
         })
+    }
+
+    /// Turns to a launch of the kernel that has come into view, if it has one.
+    fn follow_kernel(&mut self, ask: &Ask, state: &State) -> bool {
+        let function = &state.place().function;
+        if std::mem::replace(&mut self.function, function.clone()) == *function {
+            return false;
+        }
+        let baselines = &ask.loaded.report.baselines;
+        let is_its = |test: &usize| Some(&*baselines[*test].kernel.name) == function.as_deref();
+        let own = [ask.test]
+            .into_iter()
+            .chain(0..baselines.len())
+            .find(is_its);
+        if let Some(test) = own.filter(|&test| test != ask.test) {
+            (self.test, self.row) = (test, None);
+        }
+        self.test != ask.test
     }
 
     fn table<'a>(here: &'a Derived<Ask, (Judgement, Followed)>, ask: &'a Ask) -> Table<'a> {
@@ -130,7 +153,7 @@ fn follow(place: u64, state: &mut State) {
 
 fn ask_work_item(grid: Grid, then: fn(u64, &mut State), state: &mut State) {
     state.show(Prompt::new(
-        "Work-item (x, or x,y,z)",
+        " work-item (x, or x,y,z): ",
         move |text, state| match grid.place_of(text) {
             Some(place) => then(place, state),
             None => state.say(format!(
@@ -142,11 +165,18 @@ fn ask_work_item(grid: Grid, then: fn(u64, &mut State), state: &mut State) {
 }
 
 fn ask_to_save(ask: Ask, state: &mut State) {
-    state.show(Prompt::new("Save the launch as", move |name, state| {
-        let Loaded { subject, report } = &*ask.loaded;
-        let saved = subject.save(&report.baselines[ask.test..=ask.test], name.as_ref());
-        state.say(saved.map_or_else(|error| format!("{error:#}"), |()| format!("wrote {name}")));
-    }));
+    state.show(files::new_file(
+        " save the launch as: ",
+        move |path, state| {
+            let Loaded { subject, report } = &*ask.loaded;
+            state.say(
+                match subject.save(&report.baselines[ask.test..=ask.test], &path) {
+                    Ok(()) => format!("wrote {}", path.display()),
+                    Err(error) => format!("{error:#}"),
+                },
+            );
+        },
+    ));
 }
 
 impl View for Run {
@@ -158,6 +188,10 @@ impl View for Run {
                         .map(|loaded| Same(loaded.into()))
                         .map_err(|error| format!("{error:#}"))
                 });
+        if let Some(ask) = self.ask(state) {
+            state.has_run = true;
+            changed |= self.follow_kernel(&ask, state);
+        }
         if let Some(ask) = self.ask(state).filter(|_| self.stepper.work_item.is_some()) {
             if let Some(picked) = state.work_item.take() {
                 self.stepper.open(picked, false);
@@ -189,8 +223,8 @@ impl View for Run {
 
     fn command(&mut self, command: Command, state: &mut State) -> bool {
         if command == Command::OpenLaunch {
-            state.show(Prompt::new("Launch file", |name, state| {
-                state.launch = (!name.is_empty()).then(|| name.into())
+            state.show(Prompt::new(" launch file: ", |name, state| {
+                state.launch = (!name.is_empty()).then(|| files::typed_path(name))
             }));
             return true;
         }
@@ -307,7 +341,7 @@ impl View for Run {
         let (grid, made) = (
             table.baseline.grid,
             if ask.loaded.subject.suite.is_none() {
-                "; made from the signature, W saves it"
+                "; a made launch, W saves it"
             } else {
                 ""
             },
@@ -318,11 +352,9 @@ impl View for Run {
                 let (group, item) = grid.locate(place);
                 format!("work-item {}", grid.show(grid.global_id(group, item)))
             });
-        Span::raw(printable(&format!(
-            " {}: {who}{made}",
-            table.baseline.launch.name
-        )))
-        .render(frame::take_top(&mut area, 1), buffer);
+        let title = format!(" {}: {who}{made}", table.baseline.launch.name);
+        Span::raw(words::clip(&printable(&title), area.width.into()))
+            .render(frame::take_top(&mut area, 1), buffer);
         if self.stepper.work_item.is_some() {
             return self.stepper.draw(&ask, area, buffer, state);
         }
@@ -333,6 +365,10 @@ impl View for Run {
         let chosen = self.chosen(&table);
         table.draw_map(&mut area, buffer, chosen, theme);
         table.draw_rows(area, buffer, &mut self.rows, chosen, theme);
+    }
+
+    fn least_width(&self) -> u16 {
+        72
     }
 
     fn note(&self, state: &State) -> String {

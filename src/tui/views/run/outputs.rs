@@ -1,5 +1,7 @@
 //! A launch's outputs side by side, under a map of where they are wrong.
 
+use std::ops::Range;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -75,6 +77,11 @@ impl Table<'_> {
     }
 
     pub fn draw_verdicts(&self, area: &mut Rect, buffer: &mut Buffer, theme: &Theme) {
+        let widest =
+            |width: fn(&Column) -> usize| self.columns.iter().map(width).max().unwrap_or(0);
+        let verdicts = widest(|(_, judgement)| judgement.verdict.to_string().len());
+        let names = widest(|(name, _)| name.chars().count()).min(20);
+        let indent = verdicts + names + 5;
         for (name, judgement) in &self.columns {
             let style = match judgement.verdict {
                 Verdict::Pass => theme.good,
@@ -82,13 +89,13 @@ impl Table<'_> {
                 _ => theme.warning,
             };
             let lead = format!(
-                " {:<11} {:<20} ",
+                " {:<verdicts$}  {:<names$}  ",
                 judgement.verdict.to_string(),
                 words::clip(&printable(name), 20)
             );
             let mut detail = words::wrap(
                 &printable(&judgement.detail),
-                usize::from(area.width).saturating_sub(35).max(12),
+                usize::from(area.width).saturating_sub(indent + 1).max(12),
             );
             detail.resize(detail.len().clamp(1, 4), String::new());
             for (place, text) in detail.into_iter().enumerate() {
@@ -97,7 +104,7 @@ impl Table<'_> {
                         if place == 0 {
                             lead.clone()
                         } else {
-                            " ".repeat(34)
+                            " ".repeat(indent)
                         },
                         style,
                     ),
@@ -110,6 +117,14 @@ impl Table<'_> {
 
     /// Each cell stands for some rows, and is the darker the more of them are wrong.
     pub fn draw_map(&self, area: &mut Rect, buffer: &mut Buffer, chosen: usize, theme: &Theme) {
+        if self
+            .columns
+            .iter()
+            .all(|(_, judgement)| judgement.outputs.is_none())
+        {
+            let title = Span::styled(" nothing ran to its end ", theme.dim);
+            return frame::rule(frame::take_top(area, 1), buffer, title.into(), theme);
+        }
         let (wrong, width) = (
             self.wrong_rows(),
             usize::from(area.width.saturating_sub(2)).max(1),
@@ -154,6 +169,58 @@ impl Table<'_> {
         }
     }
 
+    /// What a column has in a row, and the mismatch if it is one. Column 0 is what the launch expects.
+    fn value(&self, column: usize, row: usize) -> (String, Option<&Mismatch>) {
+        let Some((argument, own, index)) = self.element(row) else {
+            return Default::default();
+        };
+        let scalar: Scalar = own.element.scalar;
+        let Some((_, judgement)) = column.checked_sub(1).map(|place| self.columns[place]) else {
+            let expected = own.expected.as_ref();
+            let shown = expected.map(|expected| scalar.show(scalar.get(&expected.bytes, index)));
+            return (shown.unwrap_or("-".into()), None);
+        };
+        let mismatches = &judgement.mismatches;
+        let found =
+            mismatches.binary_search_by_key(&(argument, index), |it| (it.argument, it.index));
+        let value = judgement.outputs.as_ref().map_or("-".into(), |outputs| {
+            let bits = outputs[&argument].get(scalar, index);
+            bits.map_or("undefined".into(), |bits| scalar.show(bits))
+        });
+        (value, found.ok().map(|place| &mismatches[place]))
+    }
+
+    fn name(&self, column: usize) -> &str {
+        column
+            .checked_sub(1)
+            .map_or("expected", |place| self.columns[place].0)
+    }
+
+    /// The columns that show `rows` in `room`, each with its width. A number that is cut is of no
+    /// use, so first those that have nothing wrong give way, but for the one to compare with.
+    fn fitting(&self, rows: Range<usize>, room: usize) -> Vec<(usize, usize)> {
+        let measured = |column| {
+            let values = rows.clone().map(|row| self.value(column, row).0.len());
+            (
+                column,
+                values.fold(self.name(column).chars().count().clamp(11, 20), usize::max) + 2,
+            )
+        };
+        let first = usize::from(!self.baseline.launch.has_expectations());
+        let mut columns = Vec::from_iter((first..=self.columns.len()).map(measured));
+        let is_spare = |&(column, _): &(usize, usize)| {
+            column > first && self.columns[column - 1].1.mismatches.is_empty()
+        };
+        while columns.iter().map(|(_, width)| width).sum::<usize>() > room {
+            let Some(spare) = columns.iter().position(is_spare) else {
+                let share = (room / columns.len()).max(2);
+                return columns.iter().map(|&(column, _)| (column, share)).collect();
+            };
+            columns.remove(spare);
+        }
+        columns
+    }
+
     pub fn draw_rows(
         &self,
         mut area: Rect,
@@ -162,77 +229,47 @@ impl Table<'_> {
         chosen: usize,
         theme: &Theme,
     ) {
-        let expects = self.baseline.launch.has_expectations();
-        let names: Vec<&str> = expects
-            .then_some("expected")
-            .into_iter()
-            .chain(self.columns.iter().map(|(name, _)| *name))
-            .collect();
-        let width = (usize::from(area.width).saturating_sub(16 + 32) / names.len()).clamp(12, 24);
-        let cell = |text: &str, style: Style| {
-            Span::styled(
-                format!("{:>width$}", words::clip(&printable(text), width - 1)),
-                style,
-            )
-        };
-        let header = [Span::styled(format!(" {:<14}", "element"), theme.dim)]
-            .into_iter()
-            .chain(names.iter().map(|name| cell(name, theme.dim)));
-        Line::from_iter(header).render(frame::take_top(&mut area, 1), buffer);
+        let heading = frame::take_top(&mut area, 1);
         window.follow(area, chosen, self.len());
-        window.draw(buffer, self.len(), Some(chosen), true, theme, |row, _| {
-            let Some((argument, own, index)) = self.element(row) else {
-                return Default::default();
-            };
-            let scalar: Scalar = own.element.scalar;
-            let mut spans = vec![Span::raw(format!(
-                "{:<14}",
+        let rows = window.top..self.len().min(window.top + usize::from(area.height));
+        let label = |row| {
+            let element = self.element(row);
+            element.map_or(String::new(), |(argument, _, index)| {
                 format!("arg {argument}[{index}]")
-            ))];
-            spans.extend(own.expected.as_ref().map(|expected| {
-                cell(
-                    &scalar.show(scalar.get(&expected.bytes, index)),
-                    Style::new(),
-                )
-            }));
+            })
+        };
+        let labels = rows
+            .clone()
+            .map(|row| label(row).len())
+            .fold(11, usize::max);
+        let room = usize::from(area.width).saturating_sub(labels + 2);
+        let columns = self.fitting(rows, room);
+        let spare = room.saturating_sub(columns.iter().map(|(_, width)| width).sum());
+        let cell = |text: &str, width: usize, style: Style| {
+            let text = words::clip(&printable(text), width - 1);
+            Span::styled(format!("{text:>width$}"), style)
+        };
+        let names = columns
+            .iter()
+            .map(|&(column, width)| cell(self.name(column), width, theme.dim));
+        let corner = Span::styled(format!(" {:<labels$}", "element"), theme.dim);
+        Line::from_iter([corner].into_iter().chain(names)).render(heading, buffer);
+        window.draw(buffer, self.len(), Some(chosen), true, theme, |row, _| {
+            let mut spans = vec![Span::raw(format!("{:<labels$}", label(row)))];
             let mut first: Option<&Mismatch> = None;
-            for (_, judgement) in &self.columns {
-                let found = judgement
-                    .mismatches
-                    .binary_search_by_key(&(argument, index), |mismatch| {
-                        (mismatch.argument, mismatch.index)
-                    })
-                    .ok();
-                let value = judgement.outputs.as_ref().map_or("-".into(), |outputs| {
-                    outputs[&argument]
-                        .get(scalar, index)
-                        .map_or("undefined".into(), |bits| scalar.show(bits))
-                });
-                spans.push(cell(
-                    &value,
-                    if found.is_some() {
-                        theme.error.bold()
-                    } else {
-                        Style::new()
-                    },
-                ));
-                first = first.or(found.map(|place| &judgement.mismatches[place]));
+            for &(column, width) in &columns {
+                let (value, mismatch) = self.value(column, row);
+                let style = mismatch.map_or(Style::new(), |_| theme.error.bold());
+                spans.push(cell(&value, width, style));
+                first = first.or(mismatch);
             }
-            if let Some((mismatch, got)) =
-                first.and_then(|mismatch| Some((mismatch, mismatch.got?)))
-            {
-                let ulps = mismatch
-                    .ulps()
-                    .map(|ulps| format!("{ulps} ulp, "))
-                    .unwrap_or_default();
-                spans.push(Span::styled(
-                    format!(
-                        "  {ulps}{} for {}",
-                        mismatch.bits(got),
-                        mismatch.bits(mismatch.wanted)
-                    ),
-                    theme.warning,
-                ));
+            if let Some((mismatch, got)) = first.and_then(|it| Some((it, it.got?))) {
+                let ulps = mismatch.ulps().map(|ulps| format!("{ulps} ulp, "));
+                let [got, wanted] = [got, mismatch.wanted].map(|bits| mismatch.bits(bits));
+                let remark = format!("  {}{got} for {wanted}", ulps.unwrap_or_default());
+                spans.extend(
+                    (spare > 10).then(|| Span::styled(words::clip(&remark, spare), theme.warning)),
+                );
             }
             (spans.into(), Line::default())
         });
