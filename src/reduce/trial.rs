@@ -96,11 +96,16 @@ impl<'a> Trial<'a> {
         else {
             return Ok(false);
         };
-        // Deleting nearly anything makes a source error, often one with the same signature.
-        if wanted.is_source_error() {
+        // Deleting nearly anything makes a source error, often one with the same signature. And a
+        // crash on source that has errors is another bug than one on sound source.
+        if wanted.stage <= Stage::Ir {
             let index = original.index();
             let old = |new: &Failure| index.failures.iter().any(|old| old.message == new.message);
-            return Ok(failure.message == wanted.message && failures.iter().all(old));
+            if !failures.iter().filter(|it| it.is_source_error()).all(old) {
+                return Ok(false);
+            } else if wanted.outcome == Outcome::Diagnostic {
+                return Ok(failure.message == wanted.message);
+            }
         }
         // The signature names the pass that broke the IR, which takes a search to find.
         let blamed = wanted.outcome == Outcome::InvalidIr || finding.failure.step != wanted.step;

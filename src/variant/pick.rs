@@ -93,6 +93,10 @@ impl Options {
                 target.triple
             ));
         }
+        let names_a_start = |arg: &String| arg.contains("-run-pass") || arg.contains("-start-");
+        if input.kind == Kind::Mir && !options.llvm_arg.iter().any(names_a_start) {
+            notes.push("llc runs the whole back end on MIR, and may fail on any that is past its start; give --llvm-arg=-start-before=PASS or --llvm-arg=-run-pass=PASS".into());
+        }
 
         let until = options.until.unwrap_or(if target.has_objects() {
             Stage::Obj

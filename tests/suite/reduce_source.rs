@@ -112,7 +112,8 @@ fn what_overflows_a_stack_is_written_once() {
     );
     let (row, text) = reduce(&input, &scratch.path("small.cl"), options);
     assert!(text.len() < 200 && text.contains("X2(X2("), "{text}");
-    stock_complaint(&row);
+    assert!(!stock_complaint(&row).contains("error:"), "{text}");
+    assert!(text.contains("void k("), "{text}");
 }
 
 #[test]

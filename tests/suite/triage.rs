@@ -358,7 +358,7 @@ fn a_crash_in_either_of_two_runs_side_by_side_is_reported() {
 fn inline_assembly_that_is_refused_is_quoted_where_it_stands() {
     let scratch = Scratch::new();
     let source = format!(
-        "kernel void k(global volatile int *p) {{ {} __asm__ volatile(\"v_add3_u32 v0, v1, v2, v3\"); }}",
+        "kernel void k$(global volatile int *p) {{ {} __asm__ volatile(\"v_add3_u32 v0, v1, v2, v3\"); }}",
         "p[0] = p[1];".repeat(20)
     );
     let story = phiscope(&format!(
@@ -367,9 +367,24 @@ fn inline_assembly_that_is_refused_is_quoted_where_it_stands() {
     ))
     .expect(1)
     .out;
+    assert!(story.contains("--function 'k$'"), "{story}");
     let (facts, code) = story.split_once("What went in").unwrap();
     assert!(
         facts.contains("instruction  v_add3_u32 v0") && code.contains("v_add3_u32"),
         "{story}"
     );
+}
+
+#[test]
+fn mir_with_no_pass_to_start_at_gets_a_note() {
+    let scratch = Scratch::new();
+    let ir = scratch.file("k.ll", "define void @f() {\n  ret void\n}\n");
+    let mir = scratch.path("k.mir");
+    let args = format!(
+        "-mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel -stop-before=legalizer {ir} -o {mir}"
+    );
+    run(tool("llc", newest()), &args).expect(0);
+    let notes = |more: &str| phiscope(&format!("compile {mir} {more}")).err;
+    assert!(notes("").contains("-start-before=PASS"));
+    assert!(!notes("--llvm-arg=-run-pass=legalizer").contains("-start-before=PASS"));
 }

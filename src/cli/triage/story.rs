@@ -6,6 +6,7 @@ use crate::failure::stack;
 use crate::oracle::Recipe;
 use crate::step::Stage;
 use crate::triage::{Finding, Triage, involved, symbolise};
+use crate::variant::shell_line;
 use crate::worker::Cancel;
 
 const MOST_CODE: usize = 30;
@@ -78,7 +79,7 @@ pub fn tell(triage: &mut Triage, cancel: &Cancel) -> String {
     let only = failure
         .function
         .as_ref()
-        .map(|name| format!(" --function {name}"))
+        .map(|name| format!(" {}", shell_line(["--function", name])))
         .unwrap_or_default();
     let sections = [
         ("Also".to_owned(), others.join("\n"), 12),
