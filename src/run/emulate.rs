@@ -37,16 +37,26 @@ pub fn beyond_emulator(variant: &Variant) -> Option<String> {
 pub(super) fn output(trace: &Trace, cancel: &Cancel) -> Result<Built<Arc<[u8]>>> {
     trace.wait(cancel)?;
     Ok(trace.output().ok_or_else(|| {
-        worst(&trace.index().failures)
-            .map(ToString::to_string)
-            .unwrap_or_default()
+        worst(&trace.index().failures).map_or("the compile was stopped".into(), ToString::to_string)
     }))
 }
 
 /// The compile of a code object, or why the emulator has no use for one.
-pub struct Building(Result<Trace, String>);
+pub struct Building(Result<Arc<Trace>, String>);
 
 impl Building {
+    /// `trace` itself if it ends in an object, and else a new compile of its variant.
+    pub fn sharing(trace: &Arc<Trace>) -> Self {
+        let subject = Subject {
+            variant: trace.variant().clone(),
+            suite: None,
+        };
+        match beyond_emulator(&subject.variant) {
+            None if subject.variant.until == Stage::Obj => Self(Ok(trace.clone())),
+            _ => subject.start_object(),
+        }
+    }
+
     /// The code, or the verdict on every launch if there is none to run.
     pub fn finish(&self, cancel: &Cancel) -> Result<Result<Executable, Judgement>> {
         let trace = match &self.0 {
@@ -113,7 +123,9 @@ impl Subject {
 
     /// Starts on the pipeline's code object, so that it is built while the reference runs.
     pub fn start_object(&self) -> Building {
-        Building(beyond_emulator(&self.variant).map_or_else(|| Ok(self.start(Stage::Obj)), Err))
+        Building(
+            beyond_emulator(&self.variant).map_or_else(|| Ok(self.start(Stage::Obj).into()), Err),
+        )
     }
 
     pub fn executable(&self, cancel: &Cancel) -> Result<Result<Executable, Judgement>> {

@@ -138,6 +138,17 @@ impl Subject {
     }
 
     pub fn run(&self, plan: &Plan) -> Result<Report> {
+        let emulates = plan
+            .executors
+            .iter()
+            .any(|executor| matches!(executor, Executor::Emulator | Executor::Latest));
+        let building =
+            (emulates && plan.step.is_none() && plan.object.is_none()).then(|| self.start_object());
+        self.run_with(plan, building.as_ref())
+    }
+
+    /// `building` is the compile for the emulator, if that is under way.
+    pub fn run_with(&self, plan: &Plan, building: Option<&Building>) -> Result<Report> {
         let cancel = &plan.checks.cancel;
         let names = self
             .suite
@@ -147,12 +158,6 @@ impl Subject {
             .suite
             .as_ref()
             .is_some_and(|suite| suite.expects_build_failure);
-        let emulates = plan
-            .executors
-            .iter()
-            .any(|executor| matches!(executor, Executor::Emulator | Executor::Latest));
-        let building =
-            (emulates && plan.step.is_none() && plan.object.is_none()).then(|| self.start_object());
         let original = match self.original(cancel) {
             Err(error) if expects_failure && !error.is::<crate::worker::Cancelled>() => {
                 Err(error.to_string())
@@ -186,7 +191,7 @@ impl Subject {
             if let (Executor::Emulator | Executor::Latest, Ok(_)) = (executor, &original) {
                 columns.extend(self.run_latest(
                     matches!(executor, Executor::Latest),
-                    building.as_ref(),
+                    building,
                     &baselines,
                     plan,
                 )?);

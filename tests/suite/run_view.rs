@@ -83,3 +83,37 @@ fn what_cannot_be_run_is_not_called_right() {
     );
     bench.press("r").comes_to_show(&row);
 }
+
+#[test]
+fn the_emulator_takes_the_object_of_the_compile_in_view() {
+    let (scratch, prefix) = (Scratch::new(), programs_only(22));
+    let (llc, log) = (prefix.path().join("bin/llc"), scratch.path("log"));
+    let wrapper = format!(
+        "#!/bin/sh\necho \"$*\" >> {log}\nexec {} \"$@\"\n",
+        tool("llc", 22).display()
+    );
+    std::fs::remove_file(&llc).unwrap();
+    phiscope::output::write_script(&llc, &wrapper).unwrap();
+    let file = scratch.file(
+        "k.cl",
+        "kernel void k(global int *out) { out[1 << 28] = 1; }",
+    );
+    let options = format!(
+        "--llvm {} --pipeline clang --cpu gfx900",
+        prefix.path().display()
+    );
+    let mut bench = Bench::open(&file, &options);
+    let objects = || {
+        read_to_string(&log)
+            .unwrap()
+            .matches("filetype=obj")
+            .count()
+    };
+    let before = objects();
+    bench
+        .press("I")
+        .comes_to_show("out of bounds")
+        .lacks("emulator");
+    bench.press("x").comes_to_show("wave 0 of group 0");
+    assert!(before > 0 && objects() == before);
+}

@@ -1,12 +1,13 @@
 //! The runs behind the view: every launch once, and the chosen one again at each step.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use crate::input::Kind;
 use crate::run::{
-    Executor, Files, Followed, Judgement, Plan, Report, Subject, beyond_emulator, last_ir,
+    Building, Executor, Files, Followed, Judgement, Plan, Report, Subject, beyond_emulator, last_ir,
 };
 use crate::trace::{Point, Trace};
 use crate::tui::derived::Same;
@@ -19,6 +20,8 @@ pub type Opened = (Same<Trace>, Option<PathBuf>);
 pub struct Loaded {
     pub subject: Subject,
     pub report: Report,
+    /// `None` if the input is a code object.
+    pub building: Option<Building>,
 }
 
 /// One of the launches, at one point of the compile.
@@ -31,7 +34,7 @@ pub struct Ask {
     pub work_item: Option<u64>,
 }
 
-pub fn load(trace: &Trace, launch: Option<&Path>, cancel: &Cancel) -> Result<Loaded> {
+pub fn load(trace: &Arc<Trace>, launch: Option<&Path>, cancel: &Cancel) -> Result<Loaded> {
     let subject = Subject::with_launches(trace.variant().clone(), launch)?;
     let variant = &subject.variant;
     let mut executors = Executor::choose(&[], cancel)?;
@@ -43,6 +46,7 @@ pub fn load(trace: &Trace, launch: Option<&Path>, cancel: &Cancel) -> Result<Loa
         executors,
         ..Plan::new(variant.timeout, cancel)
     };
+    let building = (!is_object).then(|| Building::sharing(trace));
     let mut report = match is_object {
         true => {
             Files {
@@ -52,7 +56,7 @@ pub fn load(trace: &Trace, launch: Option<&Path>, cancel: &Cancel) -> Result<Loa
             .run_object(&plan)?
             .0
         }
-        false => subject.run(&plan)?,
+        false => subject.run_with(&plan, building.as_ref())?,
     };
     // The view runs the compiled IR itself, at the step in view.
     report
@@ -60,7 +64,11 @@ pub fn load(trace: &Trace, launch: Option<&Path>, cancel: &Cancel) -> Result<Loa
         .retain(|row| row.on != Executor::Compiled.name() || row.baseline.is_none());
     match report.rows.first().filter(|_| report.baselines.is_empty()) {
         Some(row) => anyhow::bail!("There is nothing to run. {}", row.judgement.detail),
-        None => Ok(Loaded { subject, report }),
+        None => Ok(Loaded {
+            subject,
+            report,
+            building,
+        }),
     }
 }
 

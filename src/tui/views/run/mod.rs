@@ -130,6 +130,13 @@ impl Run {
             "compiled"
         };
         columns.splice(1..1, here.of(ask).map(|(judgement, _)| (name, judgement)));
+        // Nothing else is run then.
+        if columns
+            .first()
+            .is_some_and(|(_, own)| own.verdict == Verdict::Undefined)
+        {
+            columns.truncate(1);
+        }
         Table {
             baseline: &report.baselines[ask.test],
             columns,
@@ -168,7 +175,9 @@ fn ask_to_save(ask: Ask, state: &mut State) {
     state.show(files::new_file(
         " save the launch as: ",
         move |path, state| {
-            let Loaded { subject, report } = &*ask.loaded;
+            let Loaded {
+                subject, report, ..
+            } = &*ask.loaded;
             state.say(
                 match subject.save(&report.baselines[ask.test..=ask.test], &path) {
                     Ok(()) => format!("wrote {}", path.display()),
@@ -184,7 +193,7 @@ impl View for Run {
         let mut changed =
             self.loaded
                 .update(opened(state), &state.jobs, |(trace, launch), cancel| {
-                    load(trace, launch.as_deref(), cancel)
+                    load(&trace.0, launch.as_deref(), cancel)
                         .map(|loaded| Same(loaded.into()))
                         .map_err(|error| format!("{error:#}"))
                 });
@@ -326,7 +335,7 @@ impl View for Run {
                 .of(&opened(state))
                 .and_then(|loaded| loaded.as_ref().err());
             let idle = if self.loaded.is_waiting() {
-                "Running…"
+                "Running… The emulator waits for the compile to end."
             } else {
                 "The run was stopped; R starts it again."
             };
@@ -384,7 +393,12 @@ impl View for Run {
     }
 
     fn hints(&self) -> &'static [(Command, &'static str)] {
-        if self.stepper.work_item.is_some() {
+        if self.loaded.is_waiting() {
+            return &[
+                (Command::Cancel, "stop"),
+                (Command::OpenLaunch, "open launch"),
+            ];
+        } else if self.stepper.work_item.is_some() {
             return wave::HINTS;
         }
         &[

@@ -13,7 +13,6 @@ use super::registers::Sheet;
 use super::{Ask, Loaded};
 use crate::exec::Stop;
 use crate::exec::emulator::{Executable, Snapshot, Until, inspect};
-use crate::input::Kind;
 use crate::printable::printable;
 use crate::tui::derived::{Derived, Same};
 use crate::tui::document::Document;
@@ -45,11 +44,10 @@ struct Assembly {
 
 fn assemble(loaded: &Loaded, cancel: &Cancel) -> anyhow::Result<Assembly> {
     let input = &loaded.subject.variant.input;
-    let executable = match input.kind {
-        Kind::CodeObject => Executable::load(input.bytes())?,
-        _ => loaded
-            .subject
-            .executable(cancel)?
+    let executable = match &loaded.building {
+        None => Executable::load(input.bytes())?,
+        Some(building) => building
+            .finish(cancel)?
             .map_err(|own| anyhow::anyhow!(own.detail))?,
     };
     let (lines, places): (Vec<String>, _) = executable
