@@ -3,7 +3,7 @@
 #
 # usage: scripts/bench.sh                          every table, on Debian's darktable and hashcat kernels
 #        scripts/bench.sh JOB,... FILE [OPTION...] on any file; the jobs are trace, cfg, diff,
-#                                                  triage, bisect, reduce and source
+#                                                  triage, bisect, reduce, source, commands and views
 # The peers are Debian's llvm-N, graphviz, cvise and oclgrind.
 set -euo pipefail
 manifest=$(realpath "$(dirname "$0")/../Cargo.toml")
@@ -29,10 +29,13 @@ hashcat() {
 
 echo '| job | kernel, LLVM, cpu | phiscope | peer | ratio | |'
 echo '| --- | --- | --- | --- | --- | --- |'
+bench trace,commands,views "$(dirname "$manifest")/samples/saxpy.cl" --llvm 22 --cpu gfx900
 darktable trace basic.cl --llvm 19 --cpu gfx900
 hashcat trace m00000_a3-pure.cl --llvm 22 --cpu gfx1030
 darktable diff basic.cl --llvm 19,22
 darktable triage,bisect,reduce,source basic.cl --llvm 22 --cpu cayman
+darktable bisect demosaic_markesteijn.cl --llvm 22 --cpu cayman
+darktable bisect demosaic_vng.cl --llvm 22 --cpu cayman
 hashcat triage,bisect,reduce,source m00000_a3-pure.cl --llvm 22 --cpu cayman
 hashcat triage,reduce m03200-pure.cl --llvm 22 --cpu redwood
 hashcat reduce m00100_a0-optimized.cl --llvm 22 --cpu cayman

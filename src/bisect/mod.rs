@@ -25,7 +25,7 @@ use crate::triage::Finding;
 use crate::worker::Cancel;
 use focus::Focus;
 pub use needed::fewest_passes;
-use numbering::Numbering;
+pub use numbering::Numbering;
 pub use result::{Examined, Wrong, bisect_result};
 use survey::Survey;
 pub use words::number;
@@ -64,6 +64,7 @@ pub struct Answer {
 pub fn bisect_failure(
     trace: &Trace,
     finding: &Finding,
+    numbering: Option<Numbering>,
     cancel: &Cancel,
     tell: &(dyn Fn(Progress) + Sync),
 ) -> Result<Answer> {
@@ -88,9 +89,6 @@ pub fn bisect_failure(
         Duration::from_secs(5) + spent * 10
     };
     recipe.limits.time = recipe.limits.time.min(slack);
-    // Most answers are in the first phase, and until the search begins a core is idle.
-    let first = trace.phases().into_iter().next();
-    let numbering = first.map(|phase| Numbering::start(trace, phase, cancel));
     tell(Progress::Doing("cutting out the function"));
     let focus = Focus::on(failure, trace, recipe, &oracle, cancel)?;
     let search = Search {
@@ -197,11 +195,8 @@ impl Search<'_> {
             let (place, step) = turned.filter(|_| callee.is_none())?;
             let steps = &surveys[place].steps;
             let id = counterpart(trace, place, steps, step)?;
-            let numbering = match numbering.filter(|numbering| numbering.covers(id)) {
-                Some(numbering) => numbering,
-                None => Numbering::start(trace, trace.phase_of(id)?, cancel),
-            };
-            Some((steps[step].stage, numbering.of(id)?))
+            let number = Numbering::of(id, place, numbering, trace, cancel)?;
+            Some((steps[step].stage, number))
         };
         let (limit, listed) = rayon::join(limit, || {
             list_needed(hasty, surveys, turned, oracle, &mut answer, cancel)

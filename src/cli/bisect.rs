@@ -13,13 +13,14 @@ use indicatif::ProgressBar;
 use serde_json::json;
 
 use super::{Status, print};
-use crate::bisect::{Answer, Progress, bisect_failure, bisect_output, number};
+use crate::bisect::{Answer, Numbering, Progress, bisect_failure, bisect_output, number};
 use crate::failure::Outcome;
 use crate::input::{Input, Kind};
 use crate::oracle::Script;
 use crate::printable::printable;
 use crate::step::Stage;
-use crate::triage::{Recheck, Triage, triage};
+use crate::trace::{Trace, Watch};
+use crate::triage::{Recheck, Triage, triage_of};
 use crate::variant::Options;
 
 /// Find the first step without which a failure goes away, and the passes that it needs
@@ -84,7 +85,7 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
         }
     };
 
-    let mut wrong = None;
+    let (mut wrong, mut numbering) = (None, None);
     let Triage { trace, finding, .. } = match subject
         .map(|subject| args.launched.examine(&subject, &options, &cancel, &tell))
         .transpose()?
@@ -97,7 +98,15 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
                 finding: wrong.as_ref().map(|wrong| wrong.finding.clone()),
             }
         }
-        _ => triage(variant.clone(), Recheck::IfSmall, &cancel)?,
+        _ => {
+            let trace = Trace::start(variant.clone(), Watch::TEXT);
+            numbering = args
+                .test
+                .is_none()
+                .then(|| Numbering::ahead(&trace, &cancel))
+                .flatten();
+            triage_of(trace, Recheck::IfSmall, &cancel)?
+        }
     };
     let found = match (&args.test, &finding, trace.output()) {
         _ if wrong.is_some() => wrong
@@ -106,7 +115,7 @@ pub fn run(args: &Args, json: bool) -> Result<Status> {
         (None, Some(finding), _) => Some((
             finding.failure.outcome,
             heading.get_or_init(|| finding.failure.to_string()).clone(),
-            bisect_failure(&trace, finding, &cancel, &tell)?,
+            bisect_failure(&trace, finding, numbering, &cancel, &tell)?,
         )),
         (Some(_), Some(finding), _) => bail!(
             "the test has nothing to look at, since the compile fails ({}); leave --test out to bisect that",

@@ -121,7 +121,12 @@ const OVERRULED: &str = "this is what opt and llc do; in another program the sam
 const SOMETIMES: &str = "another run of the same compile did not crash";
 
 pub fn triage(variant: Arc<Variant>, recheck: Recheck, cancel: &Cancel) -> Result<Triage> {
-    let mut trace = Trace::start(variant.clone(), Watch::TEXT);
+    triage_of(Trace::start(variant, Watch::TEXT), recheck, cancel)
+}
+
+/// The same for a compile that has been started.
+pub fn triage_of(mut trace: Trace, recheck: Recheck, cancel: &Cancel) -> Result<Triage> {
+    let variant = trace.variant().clone();
     if variant.is_recorded() {
         trace.wait(cancel)?;
         let finding = examine(&trace, cancel)?;

@@ -12,7 +12,7 @@ use ratatui::text::Span;
 
 use super::View;
 use super::page::{Link, Page};
-use crate::bisect::{Answer, Progress, bisect_failure};
+use crate::bisect::{Answer, Numbering, Progress, bisect_failure};
 use crate::trace::{StepId, Trace};
 use crate::tui::job::Job;
 use crate::tui::keymap::Command;
@@ -67,7 +67,8 @@ impl Bisect {
         let job = match state.inquiry.examined.clone() {
             Some(examined) => state.jobs.start(move |cancel, give| {
                 let tell = |progress| give(News::Progress(progress));
-                let answer = bisect_failure(&trace, &examined.finding, cancel, &tell);
+                let numbering = Numbering::ahead(&trace, cancel);
+                let answer = bisect_failure(&trace, &examined.finding, numbering, cancel, &tell);
                 give(News::Ended(answer.map(Box::new)));
             }),
             None => {
