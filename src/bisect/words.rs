@@ -28,11 +28,14 @@ impl Answer {
     fn finding(&self) -> (String, String) {
         match (&self.step, &self.hidden) {
             (_, Some((first, last, by))) => (
-                format!(
-                    "It first shows among steps {} to {}. Skipping from there on gives another failure, which hides the step:",
-                    number(*first),
-                    number(*last)
-                ),
+                match (number(*first), number(*last)) {
+                    (first, last) if first == last => format!(
+                        "It shows from step {first} on. Without that step there is another failure, which may hide it:"
+                    ),
+                    (first, last) => format!(
+                        "It first shows among steps {first} to {last}. Skipping from there on gives another failure, which hides the step:"
+                    ),
+                },
                 by.clone(),
             ),
             (Some((id, step)), _) => {

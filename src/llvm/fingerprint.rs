@@ -19,6 +19,9 @@ use super::ir::{Module, Value, chain};
 use super::part::{self, Blocks};
 use crate::step::{Change, Scope};
 
+/// Instructions, from which a function is too large to hash after each of its loops and regions.
+const LARGE: u32 = 3000;
+
 struct Known {
     function: Value,
     header: u64,
@@ -116,9 +119,14 @@ impl Fingerprints {
         }
     }
 
-    /// For a pass that is known to have changed a part of the function.
+    /// For a pass that is known to have changed a part of the function. A large one is not looked at.
     pub fn believe_changed(&mut self, function: Value) {
-        (self.part, self.stale, self.changed) = (None, Some(function), true);
+        self.part = None;
+        let known = self.functions.get(&*function.name());
+        if known.is_some_and(|known| known.size < LARGE) {
+            return self.look_at(function);
+        }
+        (self.stale, self.changed) = (Some(function), true);
         self.changes.push(Change {
             function: function.name().into(),
             size: None,

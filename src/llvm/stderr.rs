@@ -8,13 +8,15 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+type Foreseer = fn(&[u8]);
+
 static DIVERTED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static PENDING: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
     /// With none, text piles up in `PENDING`.
     static LISTENER: Cell<Option<fn(&str)>> = const { Cell::new(None) };
-    static FORESEER: Cell<Option<fn(&[u8])>> = const { Cell::new(None) };
+    static FORESEER: Cell<Option<Foreseer>> = const { Cell::new(None) };
 }
 
 /// # Safety
@@ -75,7 +77,7 @@ pub(super) fn listen(listener: fn(&str)) {
 }
 
 /// From now on, `foreseer` gets each line as far as " on ", before LLVM works out the rest.
-pub(super) fn foresee(foreseer: fn(&[u8])) {
+pub(super) fn foresee(foreseer: Foreseer) {
     FORESEER.set(Some(foreseer));
 }
 

@@ -161,7 +161,7 @@ fn is_machine(step: &Open) -> bool {
 }
 
 /// The structuriser rebuilds the branches of each, and a kernel has up to tens of thousands. To look
-/// would cost several times the compile, so LLVM's word of a change is taken.
+/// at such a kernel each time would cost several compiles, so LLVM's word of a change is taken.
 fn is_inner_region(step: &Open) -> bool {
     matches!(&step.scope, Scope::Region(ends) if !ends.ends_with("<Function Return>"))
 }

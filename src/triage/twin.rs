@@ -10,7 +10,7 @@ use regex::Regex;
 use super::Finding;
 use crate::analysis::source_map::SourceMap;
 use crate::failure::{Failure, Location, Outcome, worst};
-use crate::listing::Listing;
+use crate::listing::{FunctionId, Listing};
 use crate::step::Stage;
 use crate::trace::{Phase, Point, Trace, Watch};
 use crate::variant::Variant;
@@ -165,11 +165,18 @@ fn location(trace: &Trace, failure: &Failure, cancel: &Cancel) -> Option<Locatio
         LazyLock::new(|| Regex::new(r"[,;] ([^,;:@\[\]]+):([1-9][0-9]*):([0-9]+)").unwrap());
     static ATTACHED: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?m)^ +(.+), !dbg ![0-9]+").unwrap());
-    if failure.location.is_some()
-        || failure.stage <= Stage::Ir
-        || !matches!(failure.outcome, Outcome::Fatal | Outcome::InvalidIr)
-    {
+    if failure.location.is_some() || failure.stage <= Stage::Ir {
         return failure.location.clone();
+    }
+    // Inline assembly is read only when an object is made, after it has been printed as it is.
+    if failure.stage == Stage::Obj
+        && let Some(refused) = super::involved::instruction(failure)
+    {
+        let listing = Listing::parse(trace.assembly()?);
+        return place_of(&listing, listing.function_ids(), refused.trim());
+    }
+    if !matches!(failure.outcome, Outcome::Fatal | Outcome::InvalidIr) {
+        return None;
     }
     if let Some(place) = PLACE.captures(&failure.detail) {
         return Some(Location {
@@ -181,11 +188,20 @@ fn location(trace: &Trace, failure: &Failure, cancel: &Cancel) -> Option<Locatio
     let quoted = ATTACHED.captures(&failure.detail)?;
     let listing = Listing::parse(trace.text(Point::After(failure.step?), None, cancel).ok()?);
     let function = listing.function_named(failure.function.as_deref()?)?;
-    let instruction = listing[function]
-        .instructions
-        .iter()
-        .find(|&id| listing.str(listing[id].span).starts_with(&quoted[1]))?;
-    let map = SourceMap::of(&listing);
+    place_of(&listing, [function], &quoted[1])
+}
+
+/// The source line of the first instruction in `functions` that starts with `text`.
+fn place_of(
+    listing: &Listing,
+    functions: impl IntoIterator<Item = FunctionId>,
+    text: &str,
+) -> Option<Location> {
+    let mut instructions = functions
+        .into_iter()
+        .flat_map(|function| listing[function].instructions.iter());
+    let instruction = instructions.find(|&id| listing.str(listing[id].span).starts_with(text))?;
+    let map = SourceMap::of(listing);
     let place = map.place(instruction)?;
     Some(Location {
         file: map.files.get(place.file as usize)?.clone(),

@@ -200,7 +200,7 @@ fn in_a_large_r600_kernel_only_the_callee_that_fails_is_searched() {
         String::from_iter((0..2100).map(diamond))
     );
     let scratch = Scratch::new();
-    let file = scratch.file("k.ll", &text.replace("define void", "define internal void"));
+    let file = scratch.file("k.ll", text.replace("define void", "define internal void"));
     let run = phiscope(&format!(
         "bisect {file} --cpu cayman --llvm {} --json",
         newest()

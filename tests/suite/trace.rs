@@ -358,7 +358,7 @@ fn loops_with_unnamed_blocks_are_named_as_opt_names_them() {
     let body = String::from_iter((0..3).map(each));
     let file = scratch.file(
         "k.ll",
-        &format!("declare void @g(i32)\ndefine void @f(i32 %0) {{\n{body}  ret void\n}}\n"),
+        format!("declare void @g(i32)\ndefine void @f(i32 %0) {{\n{body}  ret void\n}}\n"),
     );
     for version in modern_versions() {
         let options = format!("{file} --passes loop-deletion --until opt");

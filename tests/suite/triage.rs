@@ -388,3 +388,21 @@ fn mir_with_no_pass_to_start_at_gets_a_note() {
     assert!(notes("").contains("-start-before=PASS"));
     assert!(!notes("--llvm-arg=-run-pass=legalizer").contains("-start-before=PASS"));
 }
+
+#[test]
+fn inline_assembly_that_is_refused_has_its_source_line() {
+    let scratch = Scratch::new();
+    let file = scratch.file(
+        "k.cl",
+        r#"kernel void k(global uint *p) {
+            __asm__("v_mov_b32 %0, %1" : "=v"(p[0]) : "v"(p[1]));
+            __asm__("v_add3_u32 %0, %1, %1, %1" : "=v"(p[2]) : "v"(p[3]));
+        }"#,
+    );
+    let run = phiscope(&format!(
+        "triage {file} --llvm {} --cpu tahiti --json",
+        newest()
+    ));
+    let row = run.expect(1).rows().remove(0);
+    assert_eq!(row["location"]["line"], 3, "{row}");
+}
