@@ -117,9 +117,14 @@ impl Toolchain {
                 Line::Noise => {}
                 Line::Other if !began => preamble.extend([&line, "\n"]),
                 Line::Other if line.starts_with("error: ") || line.contains(": error: ") => {
-                    hear(Event::Diagnostic(
-                        line.strip_prefix("error: ").unwrap_or(&line).to_owned(),
-                    ));
+                    let mut text = line.strip_prefix("error: ").unwrap_or(&line).to_owned();
+                    // The assembler goes on with the line at fault, and a caret under it.
+                    if text.starts_with("<inline asm>:") {
+                        for quoted in [job.line()?, job.line()?].into_iter().flatten() {
+                            text.extend(["\n", &quoted]);
+                        }
+                    }
+                    hear(Event::Diagnostic(text));
                 }
                 Line::Other => hear(Event::Log(line)),
             }
