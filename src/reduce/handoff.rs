@@ -65,7 +65,7 @@ pub(super) fn reduce(goal: Goal, keeper: &Keeper, cancel: &Cancel) -> Result<Red
     }
     let program = toolchain.program("llvm-reduce")?;
     if !trial.shows(&input.text, cancel)? {
-        return Err(trial.refusal());
+        return Err(trial.goal.refusal());
     }
     keep(&input.text, input.kind, keeper)?;
     keeper.doing("llvm-reduce");

@@ -2,6 +2,7 @@
 //! and the result cannot drift to another bug.
 
 mod command;
+mod doubt;
 mod handoff;
 mod keeper;
 mod module;

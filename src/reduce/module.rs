@@ -3,8 +3,9 @@
 use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
+use super::doubt::{UNRELIABLE, recheck};
 use super::test::Fails;
 use super::{Goal, Keeper, Reduced, Test, command, shrink};
 use crate::failure::Outcome;
@@ -16,7 +17,7 @@ use crate::output;
 use crate::step::Stage;
 use crate::toolchain::Editor;
 use crate::trace::{Point, Trace};
-use crate::triage::{Finding, Recheck, triage};
+use crate::triage::Finding;
 use crate::variant::Variant;
 use crate::worker::Cancel;
 
@@ -57,7 +58,7 @@ fn first_leash(trace: &Trace, finding: &Finding) -> Duration {
 
 /// The test gets IR input as it is, and source as it is after the middle end.
 fn by_script(
-    variant: &Variant,
+    variant: &Arc<Variant>,
     script: &Script,
     keeper: &Keeper,
     cancel: &Cancel,
@@ -71,14 +72,10 @@ fn by_script(
     let (editor, code, size) = Editor::open(&variant.toolchain, &code, cancel)?;
     keeper.measured(size.instructions, "instructions");
     if !script.shows(&code, &editor, cancel)? {
-        bail!(
-            "the test does not accept {} as it is (it must exit with 0 while the problem shows), so there is nothing to reduce",
-            code.name
-        );
+        return Err(Goal::Script(variant, script).refusal());
     }
     let (best, _) = shrink(code, size, &editor, script, keeper, cancel)?;
-    let doubt = (!script.shows(&best, &editor, cancel)?)
-        .then(|| "the test accepted the result once and not again, so it is not reliable".into());
+    let doubt = (!script.shows(&best, &editor, cancel)?).then(|| UNRELIABLE.into());
     Ok(Reduced {
         doubt,
         ..Reduced::default()
@@ -134,9 +131,14 @@ impl Job<'_> {
             .programs_only()
             .filter(|_| !broken || strict)
             .unwrap_or(original.toolchain.clone());
-        self.attempt(&Recipe { toolchain, ..original }, true)?.with_context(|| {
-            format!("{} fails only sometimes ({}): it did not when it was compiled again, so it cannot be reduced", variant.input.name(), self.finding.signature)
-        })
+        self.attempt(
+            &Recipe {
+                toolchain,
+                ..original
+            },
+            true,
+        )?
+        .ok_or_else(|| Goal::Failure(self.trace, self.finding).refusal())
     }
 
     fn fails(&self, recipes: &[&Recipe]) -> Fails {
@@ -378,16 +380,6 @@ impl Job<'_> {
         if self.finding.symptom.outcome == Outcome::Hang {
             variant.timeout = Some(recipe.limits.time.min(Duration::from_secs(2)));
         }
-        let found = match triage(variant.into(), Recheck::Never, self.cancel) {
-            Ok(done) => done
-                .finding
-                .map_or("no failure".into(), |finding| finding.signature),
-            Err(error) => self.cancel.check().map(|()| format!("{error:#}"))?,
-        };
-        Ok((found != self.finding.signature).then(|| {
-            format!(
-                "in a new process the result gives {found}; the failure may show only sometimes"
-            )
-        }))
+        Ok(recheck(variant, self.finding, self.cancel)?.doubt)
     }
 }

@@ -4,20 +4,20 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
+use super::doubt::{UNRELIABLE, recheck};
 use super::{Goal, Keeper};
 use crate::failure::{Failure, Outcome, worst};
 use crate::input::Input;
-use crate::oracle::Recipe;
 use crate::step::Stage;
 use crate::trace::{Trace, Watch};
-use crate::triage::{Finding, Recheck, examine, triage};
+use crate::triage::{Finding, examine};
 use crate::variant::Variant;
 use crate::worker::Cancel;
 
 pub(super) struct Trial<'a> {
-    goal: Goal<'a>,
+    pub goal: Goal<'a>,
     /// How a candidate is compiled.
     pub variant: Variant,
     keeper: &'a Keeper<'a>,
@@ -123,30 +123,15 @@ impl<'a> Trial<'a> {
         Ok(true)
     }
 
-    /// The error for an input that does not pass the test itself.
-    pub fn refusal(&self) -> anyhow::Error {
-        let name = self.goal.variant().input.name();
-        match self.goal {
-            Goal::Script(..) => anyhow!(
-                "the test does not accept {name} as it is (it must exit with 0 while the problem shows), so there is nothing to reduce"
-            ),
-            Goal::Wrong(..) => anyhow!(
-                "{name} does not come out wrong when it is compiled again, so it cannot be reduced"
-            ),
-            Goal::Failure(_, finding) => anyhow!(
-                "{name} fails only sometimes ({}): it did not when it was compiled again, so it cannot be reduced",
-                finding.signature
-            ),
-        }
-    }
-
     /// Checks the result in new processes, with the stock programs where there are any. Gives
     /// their command, and why the result is not known to fail, if it is not.
     pub fn confirm(&self, text: &str, cancel: &Cancel) -> Result<(Option<String>, Option<String>)> {
         self.keeper.doing("checking the result");
         let Goal::Failure(_, finding) = self.goal else {
-            let doubt = "the test accepted the result once and not again, so it is not reliable";
-            return Ok((None, (!self.shows(text, cancel)?).then(|| doubt.into())));
+            return Ok((
+                None,
+                (!self.shows(text, cancel)?).then(|| UNRELIABLE.into()),
+            ));
         };
         let mut input = Input::from_bytes(self.keeper.path, text)?;
         (input.kind, input.on_disk) = (self.variant.input.kind, self.keeper.path.is_file());
@@ -160,28 +145,19 @@ impl<'a> Trial<'a> {
         }
         let own = &self.variant.toolchain;
         let stock = own.programs_only().filter(|_| variant.skip.is_empty());
-        let (mut command, mut found) = (None, String::new());
+        let (mut command, mut doubt) = (None, None);
         // `opt` stops at an error that a driver goes on after, so the library gets a say too.
         for toolchain in stock.into_iter().chain([own.twin()]) {
             let variant = Variant {
                 toolchain,
                 ..variant.clone()
             };
-            found = match triage(variant.into(), Recheck::Never, cancel) {
-                Ok(done) => {
-                    command = Some(Recipe::stock_command(&done.trace));
-                    done.finding
-                        .map_or("no failure".into(), |finding| finding.signature)
-                }
-                Err(error) => cancel.check().map(|()| format!("{error:#}"))?,
-            };
-            if found == finding.signature {
-                return Ok((command, None));
+            let again = recheck(variant, finding, cancel)?;
+            (command, doubt) = (again.command.or(command), again.doubt);
+            if doubt.is_none() {
+                break;
             }
         }
-        let doubt = format!(
-            "in a new process the result gives {found}; the failure may show only sometimes"
-        );
-        Ok((command, Some(doubt)))
+        Ok((command, doubt))
     }
 }

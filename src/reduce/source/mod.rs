@@ -196,7 +196,7 @@ impl Job<'_> {
         let Self { keeper, cancel, .. } = *self;
         let input = &self.trial.variant.input.text;
         if !self.trial.shows(input, cancel)? {
-            return Err(self.trial.refusal());
+            return Err(self.trial.goal.refusal());
         }
         let keep = |lines: &[&str]| {
             keeper.measured(lines.len() as u32, "lines");
