@@ -40,8 +40,32 @@ pub(super) struct Open {
 /// See [`Probe::Until`].
 struct Until {
     title: String,
-    runs: usize,
-    ended: usize,
+    runs: u32,
+    /// For each function, how often such a pass has ended on it.
+    ended: FxHashMap<Vec<String>, u32>,
+}
+
+impl Until {
+    /// Whether `step`, which has just ended, was the last that is waited for.
+    fn is_over(&mut self, step: &Open, module: Module) -> bool {
+        if step
+            .facts
+            .as_ref()
+            .is_none_or(|facts| facts.title != self.title)
+        {
+            return false;
+        }
+        *self.ended.entry(step.functions.clone()).or_default() += 1;
+        // Counted each time, since a back end may inline functions and delete them.
+        let defined = module
+            .functions()
+            .filter(|function| !function.is_declaration());
+        self.ended
+            .values()
+            .filter(|&&ended| ended >= self.runs)
+            .count()
+            >= defined.count()
+    }
 }
 
 struct Tracer {
@@ -56,6 +80,8 @@ struct Tracer {
     until: Option<Until>,
     /// How the lines start that have gone on to list a loop's blocks.
     on_loops: FxHashSet<Vec<u8>>,
+    /// The function that has labels for the line that is being logged.
+    foreseen: Option<Value>,
     skip: Vec<String>,
     open: Option<Open>,
     steps: u32,
@@ -86,8 +112,8 @@ pub(super) fn start(
     let until = if let Probe::Until { title, runs } = &probe {
         Some(Until {
             title: title.clone(),
-            runs: *runs as usize,
-            ended: 0,
+            runs: *runs,
+            ended: FxHashMap::default(),
         })
     } else {
         None
@@ -96,6 +122,7 @@ pub(super) fn start(
         limit: None,
         until,
         on_loops: FxHashSet::default(),
+        foreseen: None,
         skip: skip.to_vec(),
         live,
         machine,
@@ -161,34 +188,31 @@ fn with_tracer(action: impl FnOnce(&mut Tracer)) {
 }
 
 impl Tracer {
-    fn function(&self) -> Option<Value> {
-        self.live.module.function(self.reader.function()?)
-    }
-
-    fn foresee(&self, start: &[u8]) {
+    fn foresee(&mut self, start: &[u8]) {
         if self.on_loops.contains(start)
-            && let Some(function) = self.function()
+            && let Some(function) = self
+                .reader
+                .function()
+                .and_then(|name| self.live.module.function(name))
         {
             labels::put_on_roughly(function);
+            self.foreseen = Some(function);
         }
     }
 
     fn hear(&mut self, line: &str) {
         let mut read = self.reader.read(line);
-        if let Some(start) = self.reader.before_blocks(line) {
-            if !self.on_loops.contains(start.as_bytes()) {
-                self.on_loops.insert(start.into());
-            } else if !labels::take_off().is_empty()
-                && let Line::Running(Running {
-                    scope: Scope::Loop(header),
-                    ..
-                }) = &mut read
-                && let Some(number) = self
-                    .function()
-                    .and_then(|function| labels::number(function, header))
-            {
-                *header = number.to_string();
-            }
+        self.on_loops
+            .extend(self.reader.before_blocks(line).map(Vec::from));
+        if let Some(function) = self.foreseen.take()
+            && !labels::take_off().is_empty()
+            && let Line::Running(Running {
+                scope: Scope::Loop(header),
+                ..
+            }) = &mut read
+            && let Some(number) = labels::number(function, header)
+        {
+            *header = number.to_string();
         }
         match read {
             Line::Running(running) => self.begin(running),
@@ -224,18 +248,9 @@ impl Tracer {
         if let Some(open) = self.open.take() {
             let time = open.since.elapsed();
             if let Some(until) = &mut self.until
-                && open
-                    .facts
-                    .as_ref()
-                    .is_some_and(|facts| facts.title == until.title)
+                && until.is_over(&open, self.live.module)
             {
-                // Counted each time, since a back end may inline functions and delete them.
-                let functions = self.live.module.functions();
-                let defined = functions.filter(|function| !function.is_declaration());
-                until.ended += 1;
-                if until.ended >= until.runs * defined.count() {
-                    serve::exit(0);
-                }
+                serve::exit(0);
             }
             self.leave_checkpoint(Moment::after(open.index));
             self.task

@@ -379,3 +379,30 @@ fn loops_with_unnamed_blocks_are_named_as_opt_names_them() {
         assert!(code.contains("\n12:") && !code.contains("\"%"), "{code}");
     }
 }
+
+#[test]
+fn a_compile_that_stops_early_waits_for_every_function() {
+    use phiscope::llvm::protocol::Probe;
+    let scratch = Scratch::new();
+    // The pass runs several times on `fine` before `k` gets as far as its error.
+    let file = scratch.file(
+        "k.ll",
+        "define void @fine() {\n  ret void\n}\n\
+         define amdgpu_kernel void @k() {\n  %r = call i32 asm sideeffect \"\", \"={nonsense}\"()\n  ret void\n}\n",
+    );
+    let variant = variant(&file, &format!("--llvm {} --cpu gfx900", newest()));
+    let llc = variant.llc(variant.input.code(), false);
+    let failures = |title: &str| {
+        let until = Probe::Until {
+            title: title.into(),
+            runs: 1,
+        };
+        let limits = variant.limits(0);
+        let run = variant
+            .toolchain
+            .try_until(&llc, Some(until), limits, &Cancel::new());
+        run.unwrap().failures.len()
+    };
+    assert_eq!(failures("Remove dead machine instructions"), 1);
+    assert_eq!(failures("CodeGen Prepare"), 0);
+}
