@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use crossterm::event::{Event, KeyCode, KeyEvent};
 use phiscope::oracle::{Recipe, shell_words};
 use phiscope::trace::{Stage, Trace, Watch};
@@ -103,9 +103,7 @@ impl Screen {
 
 pub fn views(subject: &Subject) -> Result<()> {
     let (function, plain) = survey(subject)?;
-    let opening = Opening::from(vec![
-        subject.variants.first().context("no variant")?.clone(),
-    ]);
+    let opening = Opening::from(vec![subject.variant().clone()]);
     let mut screen = Screen {
         workbench: Workbench::new(opening, Shade::Dark, || ()),
         buffer: Buffer::empty(Rect::new(0, 0, 160, 45)),

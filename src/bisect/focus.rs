@@ -53,8 +53,7 @@ impl Focus {
         let alone = |callee: &str, cancel: &Cancel| {
             recipe.focused_by(callee, &editor, |recipe| check(recipe, cancel))
         };
-        let mut back_end = recipe.clone();
-        back_end.compiles.drain(..recipe.compiles.len() - 1);
+        let back_end = recipe.last();
         // It is quick to tell whether a callee fails in the back end, and only then is it tried from the start.
         let stands_in = |callee: &str, own, _, cancel: &Cancel| {
             let fails = back_end.with_code(own).verdict(oracle, cancel)? == Verdict::Same;
@@ -65,7 +64,8 @@ impl Focus {
             }))
         };
         if is_long_by_inlining(function, trace)
-            && let Some(focus) = editor.first_callee(back_end.code(), function, stands_in)?
+            && let Some((reached, _)) = editor.focus(back_end.code(), function, true)?
+            && let Some(focus) = editor.first_callee(&reached, function, stands_in)?
         {
             return Ok(focus);
         }

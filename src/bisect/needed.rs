@@ -48,7 +48,8 @@ pub fn fewest_passes(
 }
 
 /// The places of a pipeline's `passes`: first that of the last step, then by how much their steps
-/// changed the code, and each kind once before any comes again. Steps go round and round the pipeline, so each is of the next pass with its name.
+/// changed the code, and each kind once before any comes again. Steps go round and round the pipeline,
+/// so each is of the next pass with its name.
 fn likeliest_first(passes: &[&str], steps: &[Step]) -> Vec<usize> {
     let (mut weights, mut sizes) = (vec![0; passes.len()], FxHashMap::default());
     let (mut last, mut unmeasured) = (None, Vec::new());
@@ -61,7 +62,7 @@ fn likeliest_first(passes: &[&str], steps: &[Step]) -> Vec<usize> {
         last = Some(place);
         weights[place] += u64::from(step.changed || !step.exact);
         for change in &step.changes {
-            // The size is not taken after a loop pass, so it shares the credit with the next pass.
+            // A large function is not measured after a loop pass, which then shares the next pass's credit.
             unmeasured.push(place);
             if let Some(size) = change.size {
                 let growth = sizes
@@ -101,10 +102,7 @@ pub(super) fn fewest_in_back_end(
     if !recipe.toolchain.integrates(llc) {
         return Ok(None);
     }
-    let mut back_end = Recipe {
-        compiles: vec![llc.clone()],
-        ..recipe.clone()
-    };
+    let mut back_end = recipe.last();
     if recipe.compiles.len() > 1 {
         let Some(optimised) = Recipe {
             compiles: recipe.compiles[..1].to_vec(),

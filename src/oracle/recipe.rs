@@ -50,9 +50,18 @@ impl Recipe {
 
     /// Only the run in which `failure` happened; `None` for one of the front end.
     pub fn failing(trace: &Trace, failure: &Failure) -> Option<Self> {
-        let mut recipe = Self::whole(trace).filter(|_| failure.stage > Stage::Ir)?;
+        Some(
+            Self::whole(trace)
+                .filter(|_| failure.stage > Stage::Ir)?
+                .last(),
+        )
+    }
+
+    /// Only its last run, on the code that this had in the trace.
+    pub fn last(&self) -> Self {
+        let mut recipe = self.clone();
         recipe.compiles.drain(..recipe.compiles.len() - 1);
-        Some(recipe)
+        recipe
     }
 
     pub fn code(&self) -> &Code {

@@ -261,27 +261,30 @@ impl Job<'_> {
         check: impl Fn(Code, Size, &Cancel) -> Result<Option<(Code, Size)>> + Sync,
     ) -> Result<Option<(Code, Size)>> {
         let mut tried = Vec::new();
-        let mut once = |part: Option<(Code, Size)>| match part {
-            Some((code, size)) if !tried.contains(&size) => {
-                tried.push(size);
-                check(code, size, self.cancel)
+        let mut once = |(code, size): (Code, Size)| {
+            if tried.contains(&size) {
+                return Ok(None);
             }
-            _ => Ok(None),
+            tried.push(size);
+            check(code, size, self.cancel)
         };
         if let Some(name) = self.finding.failure.function.as_deref() {
-            let mut found = once(editor.focus(whole, name, false)?)?;
-            if found.is_none() {
-                found = editor
-                    .first_callee(whole, name, |_, own, size, cancel| check(own, size, cancel))?;
+            if let Some(alone) = editor.focus(whole, name, false)?
+                && let Some(found) = once(alone)?
+            {
+                return Ok(Some(found));
             }
-            if found.is_none() {
-                found = once(editor.focus(whole, name, true)?)?;
-            }
-            if found.is_some() {
-                return Ok(found);
+            if let Some(reached) = editor.focus(whole, name, true)? {
+                let check = |_: &str, own, size, cancel: &Cancel| check(own, size, cancel);
+                if let Some(found) = editor.first_callee(&reached.0, name, check)? {
+                    return Ok(Some(found));
+                }
+                if let Some(found) = once(reached)? {
+                    return Ok(Some(found));
+                }
             }
         }
-        once(Some((whole.clone(), *size)))
+        once((whole.clone(), *size))
     }
 
     /// Checks the result as it is on disk, in new processes, with the stock programs where there are any.

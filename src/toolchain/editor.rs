@@ -129,21 +129,19 @@ impl Editor {
     }
 
     /// What `check` first makes of one of the callees of `function` by itself, the smallest first.
+    /// `code` is `function` with its callees, as [`Self::focus`] gives it.
     pub fn first_callee<T: Send>(
         &self,
         code: &Code,
         function: &str,
         check: impl Fn(&str, Code, Size, &Cancel) -> Result<Option<T>> + Sync,
     ) -> Result<Option<T>> {
-        let Some((code, _)) = self.focus(code, function, true)? else {
-            return Ok(None);
-        };
-        let mut callees = self.toolchain.describe(&code, &self.cancel)?.functions;
+        let mut callees = self.toolchain.describe(code, &self.cancel)?.functions;
         callees.retain(|callee| callee.size > 0 && *callee.name != *function);
         callees.sort_by_key(|callee| callee.size);
         let found = first_success(callees.len(), &self.cancel, |place, cancel| {
             let name = &callees[place].name;
-            match self.focus(&code, name, false)? {
+            match self.focus(code, name, false)? {
                 Some((own, size)) => check(name, own, size, cancel),
                 None => Ok(None),
             }

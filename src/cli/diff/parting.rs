@@ -155,9 +155,7 @@ fn climb(
         .transpose()?
         .flatten();
     let for_peaks = gap.as_ref().is_some_and(|gap| gap.rung().is_none());
-    let back_end = ladder
-        .rungs
-        .partition_point(|rung| rung.run().stage <= Stage::Opt);
+    let back_end = ladder.back_end();
     let (mut verdicts, mut peaks, mut parted) = (Vec::new(), Vec::new(), false);
     ladder.climb(traces, cancel, |verdict, code| {
         if for_peaks {

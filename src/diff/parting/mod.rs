@@ -205,6 +205,12 @@ impl Ladder {
         }
     }
 
+    /// The place of the back end's first rung.
+    pub fn back_end(&self) -> usize {
+        self.rungs
+            .partition_point(|rung| rung.run().stage <= Stage::Opt)
+    }
+
     /// The kernel whose code a function holds; for most functions, the function itself.
     pub fn kernel_of(function: &str) -> &str {
         function.strip_prefix(PREFIX).unwrap_or(function)

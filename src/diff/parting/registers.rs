@@ -10,7 +10,6 @@ use super::Ladder;
 use crate::analysis::{pressure, resources};
 use crate::diff::sides;
 use crate::listing::Listing;
-use crate::step::Stage;
 use crate::toolchain::Editor;
 use crate::trace::{Point, Trace};
 use crate::variant::Variant;
@@ -74,10 +73,7 @@ impl Ladder {
         };
         let points = [0, 1].map(|side| self.points(side));
         let at = |rung: usize| Some([points[0][rung]?.0, points[1][rung]?.0]);
-        let middle = self
-            .rungs
-            .partition_point(|rung| rung.run().stage <= Stage::Opt);
-        let mut rungs: Vec<_> = (0..middle)
+        let mut rungs: Vec<_> = (0..self.back_end())
             .filter_map(|rung| Some((rung, at(rung)?)))
             .collect();
         rungs.dedup_by_key(|(_, points)| *points);
